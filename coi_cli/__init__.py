@@ -1,0 +1,50 @@
+"""Know when to stop training: replay, tune and run early-stopping rules."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coi_cli.curves import Curves
+    from coi_cli.errors import CoiError
+    from coi_cli.readers import read_curves
+    from coi_cli.replay.evaluation import Evaluation, evaluate
+    from coi_cli.rules.protocol import Block, Param, Rule
+    from coi_cli.rules.registry import register_rule
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Block",
+    "CoiError",
+    "Curves",
+    "Evaluation",
+    "Param",
+    "Rule",
+    "__version__",
+    "evaluate",
+    "read_curves",
+    "register_rule",
+]
+
+# Imported on first use, so that `coi --help` and a training job pay only for what they touch.
+_HOMES = {
+    "Block": "rules.protocol",
+    "CoiError": "errors",
+    "Curves": "curves",
+    "Evaluation": "replay.evaluation",
+    "Param": "rules.protocol",
+    "Rule": "rules.protocol",
+    "evaluate": "replay.evaluation",
+    "read_curves": "readers",
+    "register_rule": "rules.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
