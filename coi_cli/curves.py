@@ -1,0 +1,174 @@
+"""Runs in memory: one array of points per run, lower is better."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from coi_cli.arrays import Array, Floats
+from coi_cli.errors import CoiError, require
+from coi_cli.metric import Metric
+from coi_cli.phrases import count, listing
+
+DEFAULT_GROUP = "all"
+
+
+@dataclass(eq=False)
+class Run:
+    """One training run. Every array has a value per point, and `val` is finite."""
+
+    name: str
+    group: str
+    source: str
+    metric: Metric
+    val: Floats
+    train: Floats | None
+    epoch: Array
+    seconds: Floats | None = None
+    """Time since the start of training."""
+    lr: Floats | None = None
+    diverged_epochs: Array = field(default_factory=lambda: np.empty(0))
+    """The evaluations after the last point, which gave NaN or infinity."""
+    first_nonfinite: tuple[int, float] | None = None
+    """How many points came before the first NaN or infinity, and its epoch."""
+    stopped_early: bool = False
+    budget: int | None = None
+    rival: tuple[str, float] | None = None
+    """Another validation column that is best at a clearly different epoch, and that epoch."""
+
+    def __len__(self) -> int:
+        return len(self.val)
+
+    @cached_property
+    def oracle(self) -> int:
+        return int(self.val.argmin()) + 1
+
+    @property
+    def censored(self) -> bool:
+        return self.oracle == len(self)
+
+    @property
+    def diverged_points(self) -> int:
+        return len(self.diverged_epochs)
+
+    @property
+    def diverged(self) -> bool:
+        return self.diverged_points > 0
+
+    def head(self, points: int) -> "Run":
+        if points >= len(self):
+            return replace(self, diverged_epochs=self.diverged_epochs[: points - len(self)])
+        return replace(
+            self,
+            val=self.val[:points],
+            train=None if self.train is None else self.train[:points],
+            epoch=self.epoch[:points],
+            seconds=None if self.seconds is None else self.seconds[:points],
+            lr=None if self.lr is None else self.lr[:points],
+            diverged_epochs=self.diverged_epochs[:0],
+            stopped_early=False,
+            rival=None,
+        )
+
+    def label(self, point: int) -> float:
+        """The epoch or step that was logged for a point counted from 1."""
+        return float(self.epoch[point - 1])
+
+
+@dataclass(eq=False, repr=False)
+class Curves:
+    """The runs that `read_curves` found, in order of group and name."""
+
+    runs: list[Run]
+    left_out: list[Run] = field(default_factory=list)
+    """Runs with fewer than 2 points."""
+    notices: list[str] = field(default_factory=list)
+    """What the reader did that the user should know."""
+    files: list[str] = field(default_factory=list)
+    """Every file that was read."""
+
+    @classmethod
+    def of(cls, runs: Iterable[Run], notices: list[str], files: list[str]) -> "Curves":
+        # A fixed order keeps folds and sums the same however the input was arranged.
+        ordered = sorted(runs, key=lambda run: (run.group, run.name))
+        usable = [run for run in ordered if len(run) >= 2]
+        short = [run for run in ordered if len(run) < 2]
+        if not usable:
+            found = listing(f"{run.source} ({count(len(run), 'point')})" for run in short)
+            raise CoiError(
+                f"Nothing to replay in {found}: no run has more than one validation point. "
+                "Pass a log with at least 2 finite validation values in a run."
+            )
+        return cls(usable, short, notices, files)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __repr__(self) -> str:
+        return f"<Curves: {self.describe()}>"
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """The distinct readings, the most used first."""
+        return [metric for metric, _ in Counter(run.metric for run in self.runs).most_common()]
+
+    @property
+    def groups(self) -> list[str]:
+        return sorted({run.group for run in self.runs})
+
+    def head(self, horizon: int | None) -> "Curves":
+        if horizon is None:
+            return self
+        require(horizon >= 2, "--horizon", "at least 2", horizon)
+        return Curves(
+            [run.head(horizon) for run in self.runs],
+            [run.head(horizon) for run in self.left_out],
+            self.notices,
+            self.files,
+        )
+
+    def describe(self) -> str:
+        """One line on what was read, and from which columns."""
+        groups = f" in {len(self.groups):,} groups" if len(self.groups) > 1 else ""
+        readings = "; ".join(metric.describe() for metric in self.metrics[:3])
+        more = f"; and {len(self.metrics) - 3} more" if len(self.metrics) > 3 else ""
+        return f"{count(len(self), 'run')}{groups}: {readings}{more}."
+
+    def census(self) -> str:
+        """One line on the runs that are censored, diverged or left out."""
+        censored = sum(run.censored for run in self.runs)
+        diverged = sum(run.diverged for run in self.runs)
+        names = f": {listing(run.name for run in self.left_out)}" if self.left_out else ""
+        return (
+            f"Runs: {censored:,} censored (best at the last point), {diverged:,} diverged, "
+            f"{len(self.left_out):,} left out (fewer than 2 points{names})."
+        )
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """The planned number of points of a run, known before it starts."""
+
+    longest: int
+    by_group: dict[str, int] = field(default_factory=dict)
+    fixed: int | None = None
+    """A budget that the user gave, which holds for every run."""
+
+    @classmethod
+    def learn(cls, runs: Iterable[Run], fixed: int | None = None) -> "Budgets":
+        require(fixed is None or fixed >= 1, "--budget", "at least 1", fixed)
+        if fixed is not None:
+            return cls(fixed, fixed=fixed)
+        by_group: dict[str, int] = {}
+        for run in runs:
+            planned = run.budget or len(run) + run.diverged_points
+            by_group[run.group] = max(planned, by_group.get(run.group, 0))
+        return cls(max(by_group.values()), by_group)
+
+    def of(self, run: Run) -> int:
+        return self.fixed or run.budget or self.by_group.get(run.group, self.longest)

@@ -1,0 +1,59 @@
+"""What was logged, and how it maps to the lower-is-better values that rules see."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from coi_cli.arrays import Floats
+from coi_cli.errors import CoiError, require_choice
+
+MODES = ("min", "max")
+SCALES = ("raw", "fraction", "percent")
+
+Values = TypeVar("Values", float, Floats)
+
+
+@dataclass(frozen=True)
+class Metric:
+    val: str = "val_loss"
+    train: str | None = None
+    mode: str = "min"
+    scale: str = "raw"
+
+    def __post_init__(self) -> None:
+        require_choice("mode", self.mode, MODES)
+        require_choice("scale", self.scale, SCALES)
+        if self.mode == "min" and self.scale != "raw":
+            raise CoiError(
+                f"Scale '{self.scale}' is for scores where higher is better. "
+                "Set mode to max, or leave scale out."
+            )
+
+    @property
+    def factor(self) -> float:
+        """How many units of error one logged unit is."""
+        return 100.0 if self.scale == "fraction" else 1.0
+
+    def to_error(self, logged: Values) -> Values:
+        if self.mode == "min":
+            return logged
+        return -logged if self.scale == "raw" else 100.0 - self.factor * logged
+
+    def to_logged(self, error: float) -> float:
+        if self.scale == "raw":
+            return float(self.to_error(error))
+        # Rounding undoes the last-digit noise of subtracting from 100 twice.
+        return round(float(100.0 - error) / self.factor, 13)
+
+    @property
+    def reading(self) -> str:
+        if self.mode == "min":
+            return "lower is better"
+        return {
+            "raw": "higher is better, negated",
+            "fraction": "a 0..1 score, read as 100 - percent",
+            "percent": "a percentage, read as 100 - percent",
+        }[self.scale]
+
+    def describe(self) -> str:
+        train = f"training {self.train}" if self.train else "no training column"
+        return f"validation {self.val} ({self.reading}), {train}"
