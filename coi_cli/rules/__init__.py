@@ -1,0 +1,1 @@
+"""Stopping rules: each is a causal statistic and a threshold, written once."""

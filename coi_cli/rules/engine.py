@@ -1,0 +1,103 @@
+"""From a rule's statistic to where it is true and where it first fires."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+
+from coi_cli.arrays import Flags, Floats, Ints
+from coi_cli.errors import CoiError
+from coi_cli.rules.protocol import TOLERANCE, Block, Rule, Value
+from coi_cli.rules.settings import Grid, Setting, member_names
+
+Votes = Mapping[str, Flags]
+"""Where each of COI's members is true."""
+
+
+def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Floats:
+    rule = setting.rule
+    shape = {p.name: setting[p.name] for p in rule.params if p.name != rule.threshold}
+    if rule.has_members:
+        votes = member_votes(setting.members, block) if votes is None else votes
+        ballots = [votes[name] for name in member_names(shape.pop("members"))]
+        return rule.statistic(block, ballots, **shape)
+    if rule.learned:
+        if setting.model is None:
+            raise CoiError(
+                f"{rule.name} is learned from your runs. Fit it with `coi tune --rule {rule.name} "
+                "--save policy.json`, then pass --policy policy.json."
+            )
+        shape["model"] = setting.model
+    return block.cached(rule.statistic, **shape)
+
+
+def member_votes(members: Sequence[Setting], block: Block) -> dict[str, Flags]:
+    return {member.rule.name: truth(member, block) for member in members}
+
+
+def truth(setting: Setting, block: Block) -> Flags:
+    """Where the rule is true, as (runs, points)."""
+    return truth_by_run(setting, block, [setting[setting.rule.threshold]])
+
+
+def truth_by_run(setting: Setting, block: Block, thresholds: Sequence[Value]) -> Flags:
+    """As `truth`, with a threshold of its own for each run."""
+    values, bars = statistic(setting, block), _bars(setting.rule, thresholds)[:, None]
+    true = values > bars if _sign(setting.rule) > 0 else values < -bars
+    allowed = _allowed(block, setting["every"], setting["warmup"])
+    return true if allowed is None else true & allowed
+
+
+def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
+    """The first true point of every setting, as (runs, settings).
+
+    Where a setting is never true, the result is past the run's last point.
+    """
+    rule, runs = grid.rule, len(block.val)
+    votes = member_votes(grid.members, block) if votes is None else votes
+    gates = [name for name in ("every", "warmup") if name in grid.axes]
+    shapes = [name for name in grid.axes if name != rule.threshold and name not in gates]
+    bars = _bars(rule, grid.axis(rule.threshold))
+    parts = []
+    for values in product(*(grid.axes[name] for name in shapes)):
+        shaped = Setting(rule, dict(zip(shapes, values, strict=True)), model=grid.model)
+        raw = statistic(shaped, block, votes)
+        strength = np.fmax(raw if _sign(rule) > 0 else -raw, -np.inf)
+        for every, warmup in product(grid.axis("every"), grid.axis("warmup")):
+            allowed = _allowed(block, int(every), warmup)
+            gated = strength if allowed is None else np.where(allowed, strength, -np.inf)
+            parts.append(_first_above(gated, bars))
+
+    order = [*shapes, *gates, *([rule.threshold] if rule.threshold in grid.axes else [])]
+    firings = np.stack(parts, axis=1).reshape(runs, *(len(grid.axes[name]) for name in order))
+    return firings.transpose(0, *(order.index(name) + 1 for name in grid.axes)).reshape(runs, -1)
+
+
+def _first_above(strength: Floats, bars: Floats) -> Ints:
+    # A running maximum is sorted, so one search finds the first crossing of every bar.
+    peaks = np.maximum.accumulate(strength, axis=1)
+    return np.array([row.searchsorted(bars, "right") for row in peaks], dtype=np.int32) + 1
+
+
+def _sign(rule: Rule) -> int:
+    return 1 if rule.fires.startswith(">") else -1
+
+
+def _bars(rule: Rule, thresholds: Sequence[Value]) -> Floats:
+    """What the statistic, turned so that higher fires, has to exceed."""
+    margin = -TOLERANCE if rule.fires.endswith("=") else TOLERANCE
+    return np.array([_sign(rule) * float(threshold) + margin for threshold in thresholds])
+
+
+def _allowed(block: Block, every: int, warmup: Value) -> Flags | None:
+    if every == 1 and warmup == 0:
+        return None
+    if isinstance(warmup, str):
+        share = Fraction(warmup.removesuffix("%")) / 100
+        last_silent = np.array([[math.floor(share * budget)] for budget in block.budget.tolist()])
+    else:
+        last_silent = np.array([[warmup]])
+    allowed: Flags = (block.points > last_silent) & (block.points % every == 0)
+    return allowed

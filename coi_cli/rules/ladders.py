@@ -1,0 +1,38 @@
+"""Values for wide grids.
+
+All come from fixed ladders of round numbers, and the data decides only where a ladder is cut. So
+settings read well, and folds share most of their grids.
+"""
+
+import math
+
+from coi_cli.rules.protocol import DataScale
+
+_FINE = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+_COARSE = (1, 2, 5)
+_TWO_DIGITS = (*range(10, 30), *range(30, 60, 2), *range(60, 100, 4))
+
+
+def ladder(low: float, high: float, rungs: tuple[float, ...] = _FINE) -> list[float]:
+    decades = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 1)
+    values = (float(f"{rung}e{decade}") for decade in decades for rung in rungs)
+    return [value for value in values if low <= value <= high]
+
+
+def coarse(low: float, high: float) -> list[float]:
+    return ladder(low, high, _COARSE)
+
+
+def lengths(most: float) -> list[int]:
+    """Whole numbers from 1 to `most`, at most about 6% apart from 20 on."""
+    return [int(value) for value in ladder(1, max(1, most), _TWO_DIGITS) if value.is_integer()]
+
+
+def windows(scale: DataScale) -> list[int]:
+    return [int(k) for k in coarse(2, min(50, max(5, scale.typical_points / 5)))]
+
+
+def warmups(scale: DataScale) -> list[int]:
+    points = scale.typical_points
+    rungs = ladder(points / 12, points * 0.7, (1, 2, 3, 5, 7))
+    return [0, *(int(value) for value in rungs if value >= 2)]

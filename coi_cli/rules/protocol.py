@@ -1,0 +1,117 @@
+"""What a rule is, and what it is given."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from coi_cli.arrays import Array, Floats, Ints
+
+Value = bool | int | float | str
+Axes = Mapping[str, Sequence[Value]]
+
+TOLERANCE = 1e-10
+"""A statistic this close to its threshold counts as equal to it."""
+
+_CACHED_STATISTICS = 16
+
+
+@dataclass(eq=False)
+class Block:
+    """Runs side by side. `val` and `train` are (runs, points), with NaN where there is no value."""
+
+    val: Floats
+    train: Floats
+    budget: Ints
+    """Each run's planned number of points. A rule is never told how long a run turned out."""
+    _cache: dict[object, Array] = field(default_factory=dict, repr=False)
+
+    @property
+    def points(self) -> Ints:
+        """The number of each column, counted from 1."""
+        return np.arange(1, self.val.shape[1] + 1)
+
+    def blank(self) -> Floats:
+        return np.full(self.val.shape, np.nan)
+
+    def cached(self, function: Callable[..., Array], **shape: Any) -> Array:
+        """`function(self, **shape)`, shared by the rules that need it. Do not change the result."""
+        key = (function, *sorted(shape.items()))
+        if key not in self._cache:
+            with np.errstate(all="ignore"):
+                result = function(self, **shape)
+            if len(self._cache) >= _CACHED_STATISTICS:
+                del self._cache[next(iter(self._cache))]
+            self._cache[key] = result
+        return self._cache[key]
+
+
+@dataclass(frozen=True)
+class Param:
+    """A rule's parameter. Its type is that of `default`."""
+
+    name: str
+    default: Value
+    """Used live, and in replay when there is no grid."""
+    help: str = ""
+    grid: Sequence[Value] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    choices: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class DataScale:
+    """What a wide grid may know of the training runs."""
+
+    typical_points: float
+    most_points: int
+    typical_level: float
+    """The median size of the runs' best validation values."""
+
+
+EVERY = Param("every", 1, "true only at points that this divides", low=1)
+WARMUP = Param("warmup", 0, "false up to this point, or this share of the budget (70%)", low=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A stopping rule: true where `statistic` compares with `threshold` as `fires` says."""
+
+    name: str
+    statistic: Callable[..., Array]
+    """Takes a `Block` and the other parameters by name, and returns (runs, points) values.
+
+    Column `e` may use columns up to `e` only. NaN means that the rule cannot be true there.
+    """
+    params: Sequence[Param]
+    threshold: str = "alpha"
+    fires: str = ">"
+    needs_train: bool = False
+    summary: str = ""
+    formula: str = ""
+    source: str = ""
+    wide: Callable[[DataScale, Axes], Axes] | None = None
+    """Gives the wide grid, from the data's scale and the values that the user fixed."""
+    load_model: Callable[[Any], Any] | None = None
+    """For a learned rule, whose statistic takes a `model`: reads one from a policy's data."""
+
+    @property
+    def learned(self) -> bool:
+        return self.load_model is not None
+
+    @property
+    def all_params(self) -> dict[str, Param]:
+        return {param.name: param for param in (*self.params, EVERY, WARMUP)}
+
+    @property
+    def has_members(self) -> bool:
+        """The statistic takes its members' true/false arrays after the block."""
+        return any(param.name == "members" for param in self.params)
+
+
+def steps(first: float, last: float, step: float) -> tuple[float, ...]:
+    """An inclusive range, free of accumulated rounding."""
+    return tuple(round(first + i * step, 12) for i in range(round((last - first) / step) + 1))

@@ -1,0 +1,38 @@
+"""The one list of rules, which feeds the command line, the grids and the contract test."""
+
+import re
+
+from coi_cli.errors import CoiError, require, suggest
+from coi_cli.rules.coi import COI
+from coi_cli.rules.fixed import MNE, NEVER
+from coi_cli.rules.gap import OG
+from coi_cli.rules.noise import HNR
+from coi_cli.rules.patience import PATIENCE
+from coi_cli.rules.prechelt import GL, PQ, UP, P
+from coi_cli.rules.protocol import Rule
+
+BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, NEVER)
+RULES = {rule.name: rule for rule in BUILT_IN}
+
+PAPER_RULES = ("mne", "gl", "p", "pq", "up", "hnr", "og", "coi")
+DEFAULT_RULES = (*PAPER_RULES, "patience")
+_RESERVED = ("paper", "oracle", "policy", "recommended", "baseline")
+
+
+def register_rule(rule: Rule) -> Rule:
+    """Make a rule of your own known by name, to every function and to COI."""
+    if rule.name in (*_RESERVED, *(known.name for known in BUILT_IN)):
+        raise CoiError(f"The rule name '{rule.name}' is taken. Choose another.")
+    named_well = re.fullmatch(r"[a-z][a-z0-9_]*", rule.name)
+    require(named_well, "A rule's name", "lower-case letters, digits and _", repr(rule.name))
+    require(rule.fires in (">", ">=", "<", "<="), "fires", ">, >=, < or <=", repr(rule.fires))
+    names = [param.name for param in rule.params]
+    require(rule.threshold in names, "threshold", f"one of {names}", repr(rule.threshold))
+    RULES[rule.name] = rule
+    return rule
+
+
+def find_rule(name: str) -> Rule:
+    if name not in RULES:
+        raise CoiError(f"Unknown rule '{name}'. {suggest(name, RULES)}")
+    return RULES[name]

@@ -1,0 +1,95 @@
+"""A rule with one value per parameter, and a rule with a grid of them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from coi_cli.rules.protocol import Rule, Value
+from coi_cli.rules.values import format_value
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A complete rule. `str()` gives it in the syntax of `--rule`."""
+
+    rule: Rule
+    values: Mapping[str, Value] = field(default_factory=dict)
+    """The parameters that were given or tuned. The rest have their defaults."""
+    members: tuple["Setting", ...] = ()
+    model: Any = None
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name] if name in self.values else self.rule.all_params[name].default
+
+    def __str__(self) -> str:
+        parts = [f"{name}={format_value(value)}" for name, value in self.values.items()]
+        parts += [
+            f"{member.rule.name}.{name}={format_value(value)}"
+            for member in self.members
+            for name, value in member.values.items()
+        ]
+        return f"{self.rule.name}:{','.join(parts)}" if parts else self.rule.name
+
+    @property
+    def uses_budget(self) -> bool:
+        return self.as_grid().uses_budget
+
+    @property
+    def uses_train(self) -> bool:
+        return self.rule.needs_train or self.rule.learned or any(m.uses_train for m in self.members)
+
+    def spelled_out(self) -> "Setting":
+        """The same setting with every default written down."""
+        return replace(
+            self,
+            values={name: self[name] for name in self.rule.all_params},
+            members=tuple(member.spelled_out() for member in self.members),
+        )
+
+    def as_grid(self) -> "Grid":
+        axes = {name: (value,) for name, value in self.values.items()}
+        return Grid(self.rule, axes, self.members, self.model)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of the axes' values, numbered with the first axis slowest."""
+
+    rule: Rule
+    axes: Mapping[str, tuple[Value, ...]]
+    members: tuple[Setting, ...] = ()
+    """The fixed settings of every member that the `members` axis names."""
+    model: Any = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(values) for values in self.axes.values())
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def uses_budget(self) -> bool:
+        shares = any(isinstance(value, str) for value in self.axis("warmup"))
+        return self.rule.learned or shares or any(member.uses_budget for member in self.members)
+
+    def axis(self, name: str) -> tuple[Value, ...]:
+        return self.axes.get(name) or (self.rule.all_params[name].default,)
+
+    def setting(self, number: int) -> Setting:
+        places = np.unravel_index(number, self.shape) if self.axes else ()
+        values = {name: self.axes[name][at] for name, at in zip(self.axes, places, strict=True)}
+        setting = Setting(self.rule, values, model=self.model)
+        if not self.members:
+            return setting
+        by_name = {member.rule.name: member for member in self.members}
+        names = member_names(setting["members"])
+        return replace(setting, members=tuple(by_name[name] for name in names))
+
+
+def member_names(members: Value) -> list[str]:
+    return str(members).split("+")
