@@ -1,0 +1,80 @@
+"""Cells, as people write them, to numbers."""
+
+import re
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "#na#", "<na>", "null", "none", "-", "--"})
+
+_WRAPPED = re.compile(r"(?:tf\.)?(?:tensor|array|np\.float\d+)\(\[?([^,)\]]+).*\)|\[([^,]+)\]")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+
+
+class BadCellError(ValueError):
+    def __init__(self, row: int, cell: str, cause: str) -> None:
+        self.row, self.cell, self.cause = row, cell, cause
+
+
+def to_text(column: Any) -> Any:
+    return column if pa.types.is_large_string(column.type) else column.cast(pa.string())
+
+
+def to_numbers(column: Any, delimiter: str | None) -> Any:
+    """An Arrow array of integers or doubles, null where the cell is blank."""
+    kind = column.type
+    if pa.types.is_signed_integer(kind) or pa.types.is_float64(kind):
+        return column
+    if pa.types.is_dictionary(kind):
+        return to_numbers(column.cast(kind.value_type), delimiter)
+    if not pa.types.is_boolean(kind):
+        try:
+            return column.cast(pa.float64())
+        except pa.ArrowException:
+            pass
+    return _read_carefully(column, delimiter)
+
+
+def _read_carefully(column: Any, delimiter: str | None) -> Any:
+    if pa.types.is_nested(column.type):
+        column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
+    column = to_text(column)
+    distinct = pc.unique(column)
+    cells = [(cell or "").strip().lower() for cell in distinct.to_pylist()]
+    plain = [_unwrap(cell) for cell in cells]
+    with_comma = [cell for cell in plain if "," in cell]
+    decimal_comma = not any("." in cell for cell in plain) and (
+        delimiter == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))
+    )
+    numbers: list[float | None] = []
+    for position, cell in enumerate(plain):
+        try:
+            if "_" in cell:  # Python would read 1_0 as ten.
+                raise ValueError
+            spelled = cell.replace(",", ".") if decimal_comma else cell
+            numbers.append(None if cell in BLANKS else float(spelled))
+        except ValueError:
+            row = pc.index(column, distinct[position]).as_py()
+            cause = (
+                "has a comma that may mark thousands or decimals. Save numbers as 1234.5."
+                if _THOUSANDS.fullmatch(cell)
+                else "is not a number. Correct it, or leave the cell blank."
+            )
+            raise BadCellError(row, distinct[position].as_py(), cause) from None
+    return pa.array(numbers, pa.float64()).take(pc.index_in(column, value_set=distinct))
+
+
+def _unwrap(cell: str) -> str:
+    """The number in a printed tensor or a percentage."""
+    wrapped = _WRAPPED.fullmatch(cell)
+    inner = (wrapped[1] or wrapped[2]) if wrapped else cell
+    return inner.removesuffix("%").replace("\N{MINUS SIGN}", "-").strip()
+
+
+def is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,104 @@
+"""Find the files to read under the paths that the user gave."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from coi_cli.errors import CoiError
+from coi_cli.readers.families import huggingface, mlflow
+from coi_cli.readers.source import STDIN_NAME, Source
+
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"})
+_OTHER_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in (
+        *("py", "pyc", "ipynb", "sh", "md", "rst", "html", "tex", "yaml", "yml", "toml", "ini"),
+        *("cfg", "xml", "png", "jpg", "jpeg", "gif", "svg", "pdf", "mp4", "wav", "pt", "pth"),
+        *("ckpt", "safetensors", "bin", "h5", "hdf5", "keras", "onnx", "pb", "pkl", "npy", "npz"),
+        *("zip", "tar", "arrow", "xlsx", "crc", "part", "wandb", "js"),
+    )
+)
+_PARTITION = re.compile(r"[^=]+=.*")
+_PART_FILE = re.compile(r"part[-_.]|[0-9a-f]{32}-")
+
+
+@dataclass(frozen=True)
+class Found:
+    source: Source
+    folder: Path | None = None
+    """The folder whose scan found it; None if the user named the file."""
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.source.path.name.lower().removesuffix(".gz")).suffix
+
+    @property
+    def must_be_readable(self) -> bool:
+        """Whether a failure to read it is an error, rather than a sign that it is no log."""
+        named_like_a_log = self.suffix in TABLE_SUFFIXES or "tfevents" in self.source.path.name
+        return self.folder is None or named_like_a_log
+
+    @property
+    def data_set(self) -> Path | None:
+        """The root of the partitioned data set that it may be a part of."""
+        path = root = self.source.path
+        while root != self.folder and (root == path or _PARTITION.fullmatch(root.name)):
+            root = root.parent
+        if self.folder is None or (root == path.parent and not _PART_FILE.match(path.name)):
+            return None
+        return root
+
+
+def open_source(path: str | os.PathLike[str], encoding: str | None) -> Source:
+    if str(path) == "-":
+        return Source(Path(STDIN_NAME), encoding, sys.stdin.buffer.read())
+    file = Path(path)
+    if not os.path.exists(file):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        raise CoiError(f"{path} does not exist. Check the path.")
+    if file.is_fifo() or file.is_char_device():
+        return Source(file, encoding, file.read_bytes())  # As in <(ssh host cat log): read once.
+    return Source(file, encoding)
+
+
+def discover(paths: Iterable[str | os.PathLike[str]], encoding: str | None) -> list[Found]:
+    found: dict[str, Found] = {}
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112
+            own = [Found(Source(file, encoding), Path(path)) for file in _walk(Path(path))]
+        else:
+            own = [Found(open_source(path, encoding))]
+        for item in own:
+            found.setdefault(os.path.realpath(item.source.path), item)
+    kept = set(huggingface.without_prefixes([item.source.path for item in found.values()]))
+    return [item for item in found.values() if item.source.path in kept]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise CoiError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.")
+
+    seen = set()
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        here, real = Path(parent), os.path.realpath(parent)
+        if real in seen or "pyvenv.cfg" in files:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        if mlflow.is_run_folder(here, files):
+            folders[:] = [name for name in folders if name == "metrics"]
+            continue
+        # Ray Tune writes each result to both files.
+        copy = "result.json" if "progress.csv" in files else None
+        for name in sorted(files, key=_natural_order):
+            path = here / name
+            wanted = path.suffix.lower() not in _OTHER_SUFFIXES and name != copy
+            if wanted and not name.startswith((".", "~$")) and path.is_file():
+                yield path
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -1,0 +1,103 @@
+"""What a column's name says: its split, its metric and which way is better."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SPLITS = (
+    dict.fromkeys(_set("val valid validation validate eval evaluation dev"), "val")
+    | dict.fromkeys(_set("test testing"), "test")
+    | dict.fromkeys(_set("train training learn trn"), "train")
+)
+_CADENCES = {"epoch": 0, "step": 2, "batch": 2, "iter": 2}
+_FILLERS = _set("metrics metric avg ray tune")
+_DECOYS = _set(
+    "best min max std vs runtime second samples count size scale weight lr rate time iteration "
+    "steps flos id"
+)
+_SYNONYMS = {"accuracy": "acc", "losses": "loss", "err": "error", "epochs": "epoch"}
+_LOSSES = _set("loss logloss mlogloss")
+_LOWER = _LOSSES | _set(
+    "error merror mae mse rmse rmsle msle mape smape mase bce ce nll ppl perplexity wer cer fid "
+    "crossentropy entropy multiclass l1 l2 bpc bpb deviance cost kl huber brier lpips"
+)
+_BOUNDED = _set(
+    "acc top auc auroc auprc aucpr f1 map ap precision prec recall iou miou jaccard dice bleu "
+    "rouge rougel rougelsum ndcg mrr ssim las uas fitness"
+)
+_UNBOUNDED = _set("reward return psnr r2 mcc kappa pearson pearsonr spearman spearmanr correlation")
+
+# Each role's names, the most telling first.
+RUN_NAMES = ("run", "run id", "run name", "trial id", "trial")
+GROUP_NAMES = ("group",)
+EPOCH_NAMES = ("epoch", "epoch epoch", "train epoch", "epoch num", "training iteration")
+STEP_NAMES = (
+    *("global step", "trainer global step", "train global step", "step", "steps", "iter"),
+    *("iteration", "round"),
+)
+INDEX_NAME = "unnamed 0"
+_OTHER_NAMES = ("value", "wall time", "key", "metric", "tag", "phase", "split", "lr", "time")
+_ROLE_NAMES = frozenset({*RUN_NAMES, *GROUP_NAMES, *EPOCH_NAMES, *STEP_NAMES, *_OTHER_NAMES})
+
+
+@dataclass(frozen=True)
+class Meaning:
+    split: str | None
+    key: tuple[str, ...]
+    """The words that name the metric."""
+    cadence: int
+    """Lower is preferred: per epoch, unmarked, per step."""
+
+    @property
+    def is_decoy(self) -> bool:
+        return not _DECOYS.isdisjoint(self.key) and "error" not in self.key
+
+    @property
+    def is_loss(self) -> bool:
+        return not _LOSSES.isdisjoint(self.key)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self._has(_BOUNDED)
+
+    @property
+    def mode(self) -> str | None:
+        if {"neg", "negative"} & set(self.key):
+            return None
+        if self._has(_LOWER):
+            return "min"
+        return "max" if self._has(_BOUNDED | _UNBOUNDED) else None
+
+    def _has(self, known: frozenset[str]) -> bool:
+        return any(word in known or word.rstrip("0123456789") in known for word in self.key)
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A name as lower-case words, so that `Val Loss`, `valLoss` and `val/loss` are one."""
+    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", name)
+    words = re.findall(r"[^\W_]+", spaced.lower())
+    return " ".join(_SYNONYMS.get(word, word) for word in words)
+
+
+@lru_cache(maxsize=4096)
+def meaning(name: str) -> Meaning:
+    words = plain(name).split()
+    splits = [SPLITS[word] for word in words if word in SPLITS]
+    cadence = min((_CADENCES[word] for word in words if word in _CADENCES), default=1)
+    key = [w for w in words if w not in SPLITS and w not in _CADENCES and w not in _FILLERS]
+    is_counter = plain(name) in _ROLE_NAMES
+    return Meaning(None if is_counter or not splits else splits[-1], tuple(key), cadence)
+
+
+@lru_cache(maxsize=4096)
+def is_known(cell: str) -> bool:
+    """Whether a cell reads like a log's column name, rather than data or a line of prose."""
+    if len(cell) > 200 or re.search(r"[ =]\d+\.\d+(\s|$)|: |\t|;|,", cell):
+        return False
+    return plain(cell) in _ROLE_NAMES or bool(meaning(cell).mode)

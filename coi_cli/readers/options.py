@@ -1,0 +1,42 @@
+"""What the user can say about how to read their files."""
+
+from dataclasses import dataclass
+
+from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.metric import MODES, SCALES, Metric
+
+NONE = "none"
+"""As a column name: use no column for this role."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    val: str | None = None
+    train: str | None = None
+    metric: str | None = None
+    mode: str | None = None
+    scale: str | None = None
+    epoch_column: str | None = None
+    run_column: str | None = None
+    group_column: str | None = None
+    on_restart: str | None = None
+    after_fit: str = "drop"
+    val_every: int | None = None
+    encoding: str | None = None
+    skip_bad: bool = False
+    like: Metric | None = None
+    """A policy's metric: a column that measures the same is read, and in the same way."""
+
+    def __post_init__(self) -> None:
+        for flag, value, choices in [
+            ("--mode", self.mode, MODES),
+            ("--scale", self.scale, SCALES),
+            ("--on-restart", self.on_restart, ("resume", "split")),
+            ("--after-fit", self.after_fit, ("drop", "keep")),
+        ]:
+            if value is not None:
+                require_choice(flag, value, choices)
+        every = self.val_every
+        require(every is None or every >= 1, "--val-every", "at least 1", every)
+        if self.metric and self.val:
+            raise CoiError("--metric and --val both pick the validation column. Pass only one.")

@@ -1,0 +1,165 @@
+"""Read many files into one set of curves."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from coi_cli.curves import Run
+from coi_cli.errors import CoiError
+from coi_cli.parallel import Progress, no_progress
+from coi_cli.phrases import count, listing
+from coi_cli.readers import columnar, families, names, series
+from coi_cli.readers.content import Content
+from coi_cli.readers.discovery import Found
+from coi_cli.readers.naming import name_runs
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.roles import first_named
+from coi_cli.readers.runs import TableReader
+from coi_cli.readers.source import NotALogError
+from coi_cli.readers.table import Table
+
+_HINTS = re.compile(rb"(?i)loss|val_|valid|eval|test_|error|rmse|auc|^SQLite|^PAR1")
+_JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_MOST_NOTICES = 8
+
+
+@dataclass
+class Reading:
+    options: ReadOptions
+    runs: list[Run] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    _secondary: list[Run] = field(default_factory=list)
+    _series: list[series.Series] = field(default_factory=list)
+    _data_sets: dict[Path, list[Table]] = field(default_factory=dict)
+    _passed_over: list[tuple[Path, CoiError]] = field(default_factory=list)
+    _name_paths: dict[str, str] = field(default_factory=dict)
+    _skipped: list[CoiError] = field(default_factory=list)
+
+    def add_files(self, files: Sequence[Found], progress: Progress = no_progress) -> None:
+        for done, found in enumerate(files):
+            progress("Reading", done, len(files))
+            with self._attempt(found.source.path, optional=found.folder is not None):
+                if self._add_file(found):
+                    self.files.append(found.source.name)
+            found.source.release()
+        for root, parts in self._data_sets.items():
+            with self._attempt(root, optional=True):
+                joined = columnar.join_partitions(root, parts)
+                whole = self.options.run_column or first_named(joined.names, names.RUN_NAMES)
+                for table in [joined] if whole or root == parts[0].path.parent else parts:
+                    self.add_table(table)
+        for table in series.merge(self._series):
+            with self._attempt(table.path, optional=True):
+                self.add_table(table)
+        progress("Reading", len(files), len(files))
+
+    def add_table(self, table: Table) -> None:
+        reader = TableReader(families.adapt(table, self.options), self.options)
+        if table.named_after:
+            self._name_paths[str(table.path)] = str(table.named_after)
+        (self._secondary if table.secondary else self.runs).extend(reader.runs())
+        self.notices += reader.notices
+
+    def finish(self, where: str) -> None:
+        self.runs += [run for run in self._secondary if not self._has_original(run)]
+        if not self.runs:
+            reasons = [*self._skipped, *(error for _, error in self._passed_over)]
+            if reasons:
+                raise reasons[0]
+            raise NotALogError(
+                f"Found no training log in {where}. Pass a table, a framework's log, or a folder "
+                "that holds some."
+            )
+        _check_comparable(self.runs, self.notices)
+        name_runs(self.runs, self._name_paths)
+        if len(self.notices) > _MOST_NOTICES:
+            self.notices[_MOST_NOTICES:] = [
+                f"{count(len(self.notices) - _MOST_NOTICES, 'more notice')} of these kinds."
+            ]
+        self.notices += [f"Skipped: {error}" for error in self._skipped]
+        if self._passed_over:
+            files = listing(str(path) for path, _ in self._passed_over)
+            self.notices.append(f"Found no curves in {files}.")
+
+    def _add_file(self, found: Found) -> bool:
+        """Whether the file was a log."""
+        content = Content(found.source, self._recognises)
+        root = found.data_set
+        if root and content.is_parquet:
+            self._data_sets.setdefault(root, []).append(content.table)
+            return True
+        surely_a_log = found.must_be_readable or families.claims(found.source)
+        if not surely_a_log and not self._may_be_a_log(found):
+            return False
+        try:
+            for piece in families.read(content, self.options):
+                if isinstance(piece, series.Series):
+                    self._series.append(piece)
+                    continue
+                # Console output may mention a loss without being a table.
+                surely_a_log |= not piece.delimiter or sum(map(self._recognises, piece.names)) > 1
+                if not surely_a_log:
+                    return False
+                self.add_table(piece)
+        except NotALogError:
+            if found.must_be_readable:
+                raise
+            return False
+        except CoiError:
+            if surely_a_log or _JSON_OPENING.match(found.source.head):
+                raise
+            return False
+        return True
+
+    def _may_be_a_log(self, found: Found) -> bool:
+        head, wanted = found.source.head, self.options.val
+        return bool(_HINTS.search(head) or (wanted and wanted.encode(errors="replace") in head))
+
+    def _recognises(self, cell: str) -> bool:
+        named = cell == self.options.val and not cell.isdecimal()
+        return named or names.is_known(cell)
+
+    @contextmanager
+    def _attempt(self, path: Path, optional: bool) -> Iterator[None]:
+        try:
+            yield
+        except CoiError as error:
+            if optional and isinstance(error, NotALogError):
+                if path.is_file():
+                    self._passed_over.append((path, error))
+            elif self.options.skip_bad:
+                self.files.append(str(path))
+                self._skipped.append(error)
+            elif optional and self.runs:
+                raise type(error)(f"{error} To go on without it, pass --skip-bad.") from None
+            else:
+                raise
+
+    def _has_original(self, copy: Run) -> bool:
+        """Whether a table in the same folder, or one above it, holds the same curve."""
+        folders = {Path(copy.source), *Path(copy.source).parents}
+        return any(
+            len(run) == len(copy)
+            and np.allclose(run.val, copy.val, rtol=1e-4, atol=0)
+            and folders & {Path(run.source), Path(run.source).parent}
+            for run in self.runs
+        )
+
+
+def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:
+    by_mode = {run.metric.mode: run for run in runs}
+    if len(by_mode) > 1:
+        first, second = by_mode.values()
+        raise CoiError(
+            f"{first.source} has {first.metric.val} and {second.source} has {second.metric.val}, "
+            "which cannot be ranked together. Pick one metric with --metric, or pass fewer files."
+        )
+    by_scale = {run.metric.scale: run for run in runs}
+    if len(by_scale) > 1:
+        readings = "; ".join(f"{run.source}: {run.metric.reading}" for run in by_scale.values())
+        notices.insert(0, f"Scales differ between files ({readings}). --scale forces one.")

@@ -1,0 +1,107 @@
+"""One input file, or piped bytes."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from coi_cli.errors import CoiError
+from coi_cli.readers.limits import MOST_TEXT_BYTES
+
+STDIN_NAME = "stdin"
+_GZIP = b"\x1f\x8b"
+_HEAD_BYTES = 2**16
+
+
+class NotALogError(CoiError):
+    """The file is sound but holds no curves, so a folder scan passes over it."""
+
+
+class NoPointsYetError(CoiError):
+    """The log has no validation values, which is normal for a job that has just started."""
+
+
+@dataclass(eq=False)
+class Source:
+    path: Path
+    encoding: str | None = None
+    content: bytes | None = None
+    """The bytes, when they came through a pipe."""
+    growing: bool = False
+    """A job is still writing it, so a last line with no line end is not finished."""
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def gzipped(self) -> bool:
+        return self._stored_head.startswith(_GZIP)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, unpacked: enough to tell the format."""
+        return self._read(_HEAD_BYTES) if self.gzipped else self._stored_head
+
+    @cached_property
+    def data(self) -> bytes:
+        if len(self.head) < _HEAD_BYTES:
+            return self.head
+        plain_file = self.content is None and not self.gzipped
+        too_large = plain_file and self.path.stat().st_size > MOST_TEXT_BYTES
+        data = b"" if too_large else self._read(MOST_TEXT_BYTES + 1)
+        if too_large or len(data) > MOST_TEXT_BYTES:
+            raise CoiError(
+                f"{self.name} passes the limit of {MOST_TEXT_BYTES >> 30} GiB for one log. "
+                "Split it, or save it as Parquet."
+            )
+        return data
+
+    @cached_property
+    def text(self) -> str:
+        data = self.data
+        if self.growing and not data.rstrip().endswith((b"}", b"]")):
+            data = data[: data.rfind(b"\n") + 1]
+        try:
+            return data.decode(self.encoding or "utf-8-sig")
+        except LookupError as error:
+            raise CoiError(f"Unknown --encoding '{self.encoding}'. Try cp1252.") from error
+        except UnicodeError as error:
+            raise CoiError(
+                f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is a text "
+                "log, name its encoding, as in --encoding utf-16 or --encoding cp1252."
+            ) from error
+
+    def release(self) -> None:
+        """Forget the file's text, so that a long scan holds one file at a time."""
+        for cached in ("_stored_head", "head", "data", "text"):
+            self.__dict__.pop(cached, None)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
+        """The bytes as a stream, unpacked."""
+        try:
+            with self._open_stored() as stored:
+                yield gzip.GzipFile(fileobj=stored) if self.gzipped else stored
+        except (OSError, EOFError, zlib.error) as error:
+            raise CoiError(f"Cannot read {self.name}: {error}. Copy the file again.") from error
+
+    def _read(self, most: int) -> bytes:
+        with self.open() as file:
+            return file.read(most)
+
+    @cached_property
+    def _stored_head(self) -> bytes:
+        with self._open_stored() as stored:
+            return stored.read(_HEAD_BYTES)
+
+    def _open_stored(self) -> IO[bytes]:
+        try:
+            return self.path.open("rb") if self.content is None else io.BytesIO(self.content)
+        except OSError as error:
+            raise CoiError(f"Cannot read {self.name}: {error.strerror}. Check the path.") from error

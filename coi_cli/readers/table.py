@@ -1,0 +1,116 @@
+"""A table from any format, with columns loaded only when they are used."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coi_cli.arrays import Array, Flags, Floats, Ints
+from coi_cli.errors import CoiError
+from coi_cli.metric import Metric
+from coi_cli.readers import cells
+from coi_cli.spreadsheets import unguard
+
+
+class Numbers(NamedTuple):
+    values: Array
+    """NaN where there is none. Whole numbers stay whole if none is missing."""
+    present: Flags
+    """False where nothing was logged. A logged NaN is present."""
+
+
+class Labels(NamedTuple):
+    codes: Ints
+    texts: list[str | None]
+
+
+@dataclass(eq=False)
+class Table:
+    path: Path
+    names: list[str]
+    rows: int
+    load: Callable[[str], Any]
+    """Gives a column as an Arrow array."""
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    delimiter: str | None = None
+    nan_may_be_blank: bool = False
+    """pandas has one value for both "not evaluated" and NaN."""
+    headerless: bool = False
+    notices: list[str] = field(default_factory=list)
+
+    # What a log family knows beyond the columns.
+    run_name: str | None = None
+    named_after: Path | None = None
+    """The path that names an unnamed run, if not the table's own."""
+    group: str | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """The name to understand a column by, where its own misleads."""
+    default_val: str | None = None
+    order_column: str | None = None
+    stamps: Callable[[str], Floats] | None = None
+    """When each value of a column was logged, in seconds."""
+    fit_ended: float = np.inf
+    """The stamp, or else the row, after which evaluations are not part of training."""
+    lengths: Mapping[str, int] = field(default_factory=dict)
+    """Set when columns are separate lists, which pair up only if they are equally long."""
+    uneven_advice: str = (
+        "so the epochs of the validation values are unknown. Pass --val-every N if validation "
+        "ran every N epochs, or --train none to read it alone"
+    )
+    sampled: frozenset[str] = frozenset()
+    stopped_early: bool = False
+    stored_metric: Callable[[int], Metric] | None = None
+    """Set when the values are errors already: what the run at a row had logged."""
+    secondary: bool = False
+    """Writers often keep this log beside a table of the same run."""
+
+    @classmethod
+    def of(cls, path: Path, columns: Mapping[str, Any], **facts: Any) -> "Table":
+        rows = max(map(len, columns.values()), default=0)
+        return cls(path, list(columns), rows, columns.__getitem__, **facts)
+
+    def numbers(self, name: str) -> Numbers:
+        """A column, or the sum of several written as a+b."""
+        if name not in self.names:
+            parts = [self.numbers(part) for part in name.split("+")]
+            present = np.logical_and.reduce([part.present for part in parts])
+            return Numbers(np.sum([part.values for part in parts], axis=0), present)
+        try:
+            column = cells.to_numbers(self.load(name), self.delimiter)
+        except cells.BadCellError as bad:
+            raise CoiError(
+                f"{self.path}, {self.place(bad.row)}, column {name}: {bad.cell[:60]!r} {bad.cause}"
+            ) from None
+        if column.null_count:
+            return Numbers(_to_numpy(column.cast(pa.float64())), _to_numpy(column.is_valid()))
+        return Numbers(_to_numpy(column), np.ones(len(column), dtype=bool))
+
+    def labels(self, name: str) -> Labels:
+        """A column as text, with None for blank cells."""
+        column = self.load(name)
+        try:
+            if not pa.types.is_dictionary(column.type):
+                column = pc.dictionary_encode(cells.to_text(column))
+            if isinstance(column, pa.ChunkedArray):
+                column = column.combine_chunks()
+            texts = cells.to_text(column.dictionary).to_pylist()
+        except pa.ArrowException as error:
+            raise CoiError(f"{self.path}: column {name} holds {column.type}, not names.") from error
+        if self.delimiter:
+            texts = [text and unguard(text.strip()) for text in texts]
+        numbering: dict[str | None, int] = {}
+        merged = [numbering.setdefault(text or None, len(numbering)) for text in [*texts, None]]
+        indices = column.indices
+        codes = _to_numpy(indices.cast("int32").fill_null(len(texts)))
+        if len(numbering) < len(merged):
+            codes = np.array(merged, dtype=np.int32)[codes]
+        return Labels(codes, list(numbering))
+
+
+def _to_numpy(column: Any) -> Array:
+    values: Array = column.to_numpy(zero_copy_only=False)
+    return values
