@@ -1,0 +1,1 @@
+"""Replay finished runs through rules, and rank the rules."""

@@ -1,0 +1,280 @@
+"""`evaluate`: how close each rule, at its best, comes to the oracle."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from coi_cli import scores
+from coi_cli.arrays import Array, Floats, Ints
+from coi_cli.caveats import data_caveats
+from coi_cli.curves import Budgets, Curves
+from coi_cli.errors import require_choice
+from coi_cli.parallel import Progress, no_progress
+from coi_cli.policy import Policy
+from coi_cli.replay import significance
+from coi_cli.replay.batches import Batch, at, data_scale, over_batches
+from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
+from coi_cli.rules.settings import Setting
+from coi_cli.rules.syntax import RuleSpec, parse_rules
+
+GRIDS = ("paper", "wide")
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """(runs, rules) arrays. The stop is 0 where a rule was left out for a run."""
+
+    stops: Ints
+    fired: Array
+    val: Floats
+    kept: Floats
+    choices: Ints
+
+
+@dataclass(eq=False, repr=False)
+class Evaluation:
+    """The result of `evaluate`."""
+
+    curves: Curves
+    rules: list[str]
+    """The rules' labels, as they were asked for."""
+    notices: list[str]
+    budgets: Budgets
+    _scoring: scores.Scoring
+    _searches: dict[bool, list[Search | None]]
+    _outcomes: _Outcomes
+
+    @property
+    def hindsight(self) -> bool:
+        """Whether any rule had more than one setting to choose from."""
+        return any(s and s.largest_grid > 1 for own in self._searches.values() for s in own)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row per rule, best first."""
+        return _summarise(self._scored, [])
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """One row per group and rule."""
+        return _summarise(self._scored, ["group"])
+
+    @cached_property
+    def per_run(self) -> pd.DataFrame:
+        """One row per run and rule, with the oracle first."""
+        runs = self.curves.runs
+        oracle = np.array([run.oracle for run in runs])
+        best = np.array([run.val[run.oracle - 1] for run in runs])
+        oracles = pd.DataFrame(
+            {
+                "row": np.arange(len(runs)),
+                "column": -1,
+                "group": [run.group for run in runs],
+                "rule": "oracle",
+                "stop": oracle,
+                "out_of_range": False,
+                "val": best,
+                "nemesid": 0.0,
+                "regret_pct": 0.0,
+                "saved_pct": scores.saved_pct(oracle, np.array([len(run) for run in runs])),
+            }
+        )
+        frame = pd.concat([oracles, self._scored]).sort_values(["row", "column"], ignore_index=True)
+        owners = [runs[row] for row in frame["row"].tolist()]
+        frame = frame.assign(
+            run=[run.name for run in owners],
+            setting=pd.Series(self._setting_texts(frame["row"].tolist(), frame["column"].tolist())),
+            stop_epoch=whole_if_possible(
+                [run.label(stop) for run, stop in zip(owners, frame["stop"].tolist(), strict=True)]
+            ),
+            cost=self._scoring.cost(frame["stop"].to_numpy(), frame["val"].to_numpy()),
+            rank=frame["rank"].astype("Int64"),
+            val_logged=[
+                run.metric.to_logged(val)
+                for run, val in zip(owners, frame["val"].tolist(), strict=True)
+            ],
+        )
+        return frame.loc[:, _PER_RUN_COLUMNS]
+
+    def wide(self) -> pd.DataFrame:
+        """One row per run, with each rule's stop and NEMESID side by side, as in the paper."""
+        runs = self.curves.runs
+        columns: dict[str, object] = {
+            "run": [run.name for run in runs],
+            "group": [run.group for run in runs],
+            "oracle_stop": [run.oracle for run in runs],
+        }
+        for label in self.rules:
+            own = self._scored[self._scored["rule"] == label].set_index("row")
+            own = own.reindex(range(len(runs)))
+            columns[f"{label}_stop"] = own["stop"].astype("Int64").array
+            columns[f"{label}_nemesid"] = own["nemesid"].array
+        return pd.DataFrame(columns)
+
+    def against(self, rule: str, seed: int = 0) -> pd.DataFrame:
+        """The summary, with each rule's paired difference in |NEMESID| from `rule`."""
+        require_choice("rule for --against", rule, self.rules)
+        comparison = significance.compare(self._scored, rule, seed)
+        return self.summary.merge(comparison, on="rule", how="left")
+
+    def setting(self, run: int, rule: int) -> Setting | None:
+        """The setting chosen for a run and a rule, both given by position."""
+        search = self._searches[self.curves.runs[run].train is not None][rule]
+        return search.setting(self._outcomes.choices[run, rule].tolist()) if search else None
+
+    def _setting_texts(self, rows: list[int], columns: list[int]) -> list[str | None]:
+        texts: dict[object, str] = {}
+        choices, runs = self._outcomes.choices, self.curves.runs
+
+        def text(row: int, column: int) -> str:
+            key = (column, runs[row].train is None, choices[row, column].tobytes())
+            if key not in texts:
+                texts[key] = str(self.setting(row, column))
+            return texts[key]
+
+        pairs = zip(rows, columns, strict=True)
+        return [None if column < 0 else text(row, column) for row, column in pairs]
+
+    @cached_property
+    def _scored(self) -> pd.DataFrame:
+        runs, outcomes = self.curves.runs, self._outcomes
+        points = np.array([[len(run)] for run in runs])
+        oracle = np.array([[run.oracle] for run in runs])
+        best = np.array([[run.val[run.oracle - 1]] for run in runs])
+        last = np.array([[run.val[-1]] for run in runs])
+        nemesid = scores.nemesid(
+            self._scoring.deviation(outcomes.stops, outcomes.val, oracle, best),
+            self._scoring.deviation(points, last, oracle, best)[:, 0],
+        )
+        ranks = scores.ranks_within_runs(nemesid, ~outcomes.fired & (oracle < points))
+        rows, columns = present = np.nonzero(outcomes.stops)
+        return pd.DataFrame(
+            {
+                "row": rows,
+                "column": columns,
+                "group": np.array([run.group for run in runs], dtype=object)[rows],
+                "rule": np.array(self.rules, dtype=object)[columns],
+                "stop": outcomes.stops[present],
+                "out_of_range": ~outcomes.fired[present],
+                "val": outcomes.val[present],
+                "nemesid": nemesid[present],
+                "rank": ranks[present],
+                "regret_pct": scores.regret_pct(outcomes.kept, best)[present],
+                "saved_pct": scores.saved_pct(outcomes.stops, points)[present],
+            }
+        )
+
+
+_PER_RUN_COLUMNS = [
+    *("run", "group", "rule", "setting", "stop", "stop_epoch", "out_of_range", "val", "cost"),
+    *("nemesid", "rank", "regret_pct", "saved_pct", "val_logged"),
+]
+
+
+def whole_if_possible(labels: Sequence[float]) -> Array:
+    """Epoch labels as integers, unless some are fractional."""
+    values = np.array(labels, dtype=float)
+    whole = (values == values.round()) & (np.abs(values) < 2**53)
+    return values.astype(np.int64) if whole.all() else values
+
+
+def _summarise(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    summary = (
+        scored.assign(size=scored["nemesid"].abs(), won=scored["rank"] == 1)
+        .groupby([*keys, "column"])
+        .agg(
+            rule=("rule", "first"),
+            runs=("row", "size"),
+            mean_abs_nemesid=("size", "mean"),
+            mean_nemesid=("nemesid", "mean"),
+            var_nemesid=("nemesid", "var"),
+            wins=("won", "sum"),
+            out_of_range=("out_of_range", "sum"),
+            regret_pct=("regret_pct", "mean"),
+            saved_pct=("saved_pct", "mean"),
+        )
+        .reset_index()
+    )
+    size = summary["mean_abs_nemesid"].round(scores.TIE_DECIMALS)
+    ranks = size.groupby(summary["group"]).rank(method="min") if keys else size.rank(method="min")
+    summary.insert(len(keys), "rank", ranks.astype(int))
+    return summary.sort_values([*keys, "rank", "column"], ignore_index=True).drop(columns="column")
+
+
+def evaluate(
+    curves: Curves,
+    rules: str | Iterable[str] | None = None,
+    *,
+    policy: Policy | None = None,
+    grid: str = "paper",
+    horizon: int | None = None,
+    epoch_weight: float = 0.5,
+    error_weight: float = 0.5,
+    keep: str = "best",
+    budget: int | None = None,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
+
+    `rules` are in the syntax of `--rule`; the default is the paper's eight and patience.
+    A `policy` is replayed untouched as the rule `policy`, alone unless `rules` adds others.
+    """
+    require_choice("--grid", grid, GRIDS)
+    scoring = scores.Scoring(epoch_weight, error_weight, keep)
+    specs = parse_rules(rules) if rules or policy is None else []
+    budgets = Budgets.learn(curves, budget)
+    curves = curves.head(horizon)
+    runs = curves.runs
+    with_train = sum(run.train is not None for run in runs)
+    notices = []
+    if policy is not None:
+        specs.insert(0, RuleSpec.fixed("policy", policy.setting))
+        notices += policy.mismatches(curves)
+        if budget is None and policy.setting.uses_budget:
+            budgets = policy.budgets
+    specs, left_out = usable_specs(specs, with_train, len(runs), "are left out")
+    wide = data_scale(runs) if grid == "wide" else None
+    searches = {
+        has_train: [Search.of(spec, wide, has_train) for spec in specs]
+        for has_train in {run.train is not None for run in runs}
+    }
+    outcomes = _replay(curves, searches, budgets, scoring, progress)
+    notices += [*left_out, *data_caveats(curves)]
+    labels = [spec.label for spec in specs]
+    return Evaluation(curves, labels, notices, budgets, scoring, searches, outcomes)
+
+
+def _replay(
+    curves: Curves,
+    searches: dict[bool, list[Search | None]],
+    budgets: Budgets,
+    scoring: scores.Scoring,
+    progress: Progress,
+) -> _Outcomes:
+    everything = [search for own in searches.values() for search in own if search]
+    shape = (len(curves), len(next(iter(searches.values()))))
+    most_choices = 1 + max(len(search.member_grids) for search in everything)
+    outcomes = _Outcomes(
+        stops=np.zeros(shape, dtype=np.int64),
+        fired=np.zeros(shape, dtype=bool),
+        val=np.full(shape, np.nan),
+        kept=np.full(shape, np.nan),
+        choices=np.zeros((*shape, most_choices), dtype=np.int32),
+    )
+
+    def work(batch: Batch) -> None:
+        tuner, kept = BatchTuner(batch, scoring), scoring.kept(batch.block.val)
+        for column, search in enumerate(searches[batch.has_train]):
+            if search is not None:
+                picks, place = tuner.tune(search), (batch.rows, column)
+                outcomes.stops[place], outcomes.fired[place] = picks.stops, picks.fired
+                outcomes.val[place] = at(batch.block.val, picks.stops[:, None])[:, 0]
+                outcomes.kept[place] = at(kept, picks.stops[:, None])[:, 0]
+                outcomes.choices[batch.rows, column, : picks.choices.shape[1]] = picks.choices
+
+    settings = max(search.largest_grid for search in everything)
+    over_batches(work, curves.runs, budgets, settings, progress)
+    return outcomes
