@@ -1,0 +1,66 @@
+"""The command line. Heavy libraries load inside commands, so that --help is instant."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+import coi_cli
+from coi_cli.cli import convert, evaluate, rules, runs
+from coi_cli.cli.options import add_command, new_app
+from coi_cli.errors import CoiError
+from coi_cli.output.controls import visible
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+app = new_app(
+    "Know when to stop training. Replay your logs through early-stopping rules, tune them, and "
+    "run the best one.\n\n\b\nExample: coi evaluate runs/"
+)
+for command in (evaluate.evaluate, runs.runs, convert.convert, rules.rules):
+    add_command(app, command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"coi {coi_cli.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"coi: {visible(message)}", file=sys.stderr)
+    raise SystemExit(status)
+
+
+def _abandon_stdout() -> None:
+    # Python flushes it once more on exit, which would fail again, aloud.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> None:
+    try:
+        app(prog_name="coi")
+    except CoiError as error:
+        _fail(str(error), BAD_INPUT)
+    except MemoryError:
+        _fail("Out of memory. Pass fewer runs, or a smaller grid.", BAD_INPUT)
+    except OSError as error:
+        if error.filename:
+            _fail(f"Cannot use {error.filename}: {error.strerror}.", BAD_INPUT)
+        _abandon_stdout()
+        _fail(f"Cannot write the output: {error.strerror}.", BAD_INPUT)
+    except SystemExit as leaving:
+        if leaving.code == INTERRUPTED:
+            _fail("Interrupted.", INTERRUPTED)
+        raise

@@ -1,0 +1,52 @@
+"""Notices and progress bars, on standard error."""
+
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from coi_cli.output.controls import visible
+from coi_cli.parallel import Progress, no_progress
+
+_QUIET_SECONDS = 0.4
+
+
+def terminal_width() -> int:
+    return max(40, shutil.get_terminal_size((80, 24)).columns)
+
+
+def paragraph(text: str) -> str:
+    width = min(terminal_width(), 100)
+    return textwrap.fill(visible(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def notify(notices: Iterable[str], label: str = "Note: ") -> None:
+    for notice in notices:
+        text = label + notice
+        print(paragraph(text) if sys.stderr.isatty() else visible(text), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar that appears on a terminal, once the work has taken a moment."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    started = time.monotonic()
+    shown: list[Any] = []
+    with ExitStack() as stack:
+
+        def advance(task: str, done: int, total: int) -> None:
+            if not shown and time.monotonic() - started > _QUIET_SECONDS and done < total:
+                from rich.console import Console
+                from rich.progress import Progress as Bar
+
+                bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True))
+                shown.extend([bar, bar.add_task("")])
+            if shown:
+                shown[0].update(shown[1], description=task, completed=done, total=total)
+
+        yield advance

@@ -1,0 +1,75 @@
+"""coi evaluate"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from coi_cli.cli import options
+from coi_cli.cli.options import Input, Weights, option, switch
+from coi_cli.cli.results import Output, protect
+from coi_cli.errors import CoiError, require_choice
+
+_HINDSIGHT = (
+    "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
+    "grids. For a setting to use, run `coi tune`."
+)
+_PER_RUN = ("run", "rule", "stop", "out_of_range", "nemesid", "rank", "regret_pct", "saved_pct")
+_AGAINST = ("rank", "rule", "mean_abs_nemesid", "diff", "diff_low", "diff_high", "p_holm")
+
+
+def evaluate(
+    paths: options.Paths = None,
+    rules: options.Rules = None,
+    policy: options.PolicyPath = None,
+    plugins: options.Plugins = None,
+    grid: Annotated[str, option("paper|wide", "The values that are tried.")] = "paper",
+    by: Annotated[str | None, option("group", "Rank within each group.")] = None,
+    per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
+    wide: Annotated[bool, switch("--wide", "One row per run, as in the paper's tables.")] = False,
+    against: Annotated[str | None, option("RULE", "Test each rule against this one.")] = None,
+    seed: options.Seed = 0,
+    *,
+    weights: Weights,
+    source: Input,
+    out: Output,
+) -> None:
+    """Rank stopping rules by how close they come to the oracle.
+
+    \b
+    Example: coi evaluate runs/ --rule coi --rule patience:n=5/10
+    """
+    from coi_cli.cli.console import progress_bar
+    from coi_cli.replay import evaluation
+
+    if by is not None:
+        require_choice("--by", by, ["group"])
+    if bool(by) + (per_run or wide) + bool(against) > 1:
+        raise CoiError("--by, --per-run and --against are different tables. Ask for one at a time.")
+    rules = options.with_plugins(rules, plugins)
+    frozen = options.load_policy(policy)
+    curves = source.read(paths, frozen)
+    protect([*curves.files, policy, *(plugins or [])], out.file)
+    with progress_bar() as progress:
+        result = evaluation.evaluate(
+            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(weights)
+        )
+
+    below = [result.curves.census(), *[_HINDSIGHT] * result.hindsight]
+    brief: tuple[str, ...] | None = None
+    if wide:
+        table = result.wide()
+    elif per_run:
+        table, brief = result.per_run, _PER_RUN
+    elif against:
+        table, brief = result.against(against, seed), (*_AGAINST, "regret_pct", "saved_pct")
+        unit = "groups" if len(curves.groups) > 1 else "runs"
+        below.append(
+            f"diff is |NEMESID| less that of {against}, with a 95% interval and a Holm-corrected "
+            f"Wilcoxon test over {unit}; negative is better."
+        )
+    elif by:
+        table = result.by_group
+        brief = tuple(table.columns.drop(["runs", "var_nemesid", "mean_nemesid"]))
+    else:
+        table = result.summary
+    above = [result.curves.describe()]
+    out.show(table, brief=brief, above=above, below=below, notices=curves.notices + result.notices)

@@ -1,0 +1,151 @@
+"""Options that commands share, declared once as dataclasses."""
+
+import dataclasses
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coi_cli.errors import CoiError
+
+if TYPE_CHECKING:
+    from coi_cli.curves import Curves
+    from coi_cli.policy import Policy
+
+
+def new_app(description: str, completion: bool = True) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=completion,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+
+def option(metavar: str, description: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=description, **more)
+
+
+def switch(flag: str, description: str) -> Any:
+    return typer.Option(flag, help=description, show_default=False)
+
+
+def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
+    """Register a command, with each dataclass parameter spread into its fields' options."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
+    }
+    spread = [p for name, p in own.items() if name not in groups]
+    spread += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
+        try:
+            command(**given)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As after `| head`: the reader has what it wanted.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in spread]
+    run.__dict__["__signature__"] = inspect.Signature(keywords)
+    run.__annotations__ = {p.name: p.annotation for p in spread}
+    app.command(command.__name__, help=inspect.getdoc(command))(run)
+
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="PATH...", help="Logs, folders of logs, or - for a pipe.", show_default=False
+    ),
+]
+Rules = Annotated[
+    list[str] | None,
+    option("RULE", "NAME[:param=value,...], or 'paper'. Repeats. See `coi rules`.", "--rule"),
+]
+Plugins = Annotated[
+    list[Path] | None, option("FILE.py", "A file with rules of your own. Repeats.", "--plugin")
+]
+PolicyPath = Annotated[Path | None, option("FILE", "A policy from `coi tune --save`.", "--policy")]
+Seed = Annotated[int, option("N", "Seed for folds and intervals.", min=0, max=2**31 - 1)]
+Budget = Annotated[
+    int | None,
+    option("N", "Planned points of a run, for warmup=70% and forecast.", min=1, max=10**12),
+]
+Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
+
+
+@dataclass(frozen=True)
+class Input:
+    val: Annotated[str | None, option("COLUMN", "Validation column; a+b sums two.")] = None
+    train: Annotated[str | None, option("COLUMN", "Training column, or 'none'.")] = None
+    metric: Annotated[str | None, option("NAME", "Pick a pair of columns, as in acc.")] = None
+    mode: Annotated[str | None, option("min|max", "Which way is better.")] = None
+    scale: Annotated[
+        str | None, option("raw|fraction|percent", "The range of a higher-is-better score.")
+    ] = None
+    epoch_column: Annotated[str | None, option("COLUMN", "Epoch or step, or 'none'.")] = None
+    run_column: Annotated[str | None, option("COLUMN", "Run names, or 'none'.")] = None
+    group_column: Annotated[str | None, option("COLUMN", "Group names, or 'none'.")] = None
+    on_restart: Annotated[
+        str | None, option("resume|split", "What an epoch counter that goes back means.")
+    ] = None
+    after_fit: Annotated[str, option("drop|keep", "Evaluations made after training.")] = "drop"
+    val_every: Annotated[int | None, option("N", "validation_freq of a Keras history.")] = None
+    encoding: Encoding = None
+    skip_bad: Annotated[bool, switch("--skip-bad", "Go on past files that cannot be read.")] = False
+
+    def read(self, paths: list[Path] | None, policy: "Policy | None" = None) -> "Curves":
+        from coi_cli.cli.console import progress_bar
+        from coi_cli.readers import read_curves
+
+        with progress_bar() as progress:
+            return read_curves(paths_or_pipe(paths), progress=progress, **self.options(policy))
+
+    def options(self, policy: "Policy | None") -> dict[str, Any]:
+        """With a policy, its metric is read unless the user names another."""
+        follows_policy = policy and not (self.val or self.metric)
+        return dataclasses.asdict(self) | {
+            "like": policy.metric if follows_policy and policy else None
+        }
+
+
+@dataclass(frozen=True)
+class Weights:
+    epoch_weight: Annotated[float, option("W", "Weight of a point in the cost.")] = 0.5
+    error_weight: Annotated[float, option("W", "Weight of the error in the cost.")] = 0.5
+    keep: Annotated[str, option("best|last", "Which checkpoint a stop keeps.")] = "best"
+    horizon: Annotated[int | None, option("N", "Use each run's first N points only.")] = None
+    budget: Budget = None
+
+
+def paths_or_pipe(paths: list[Path] | None) -> list[Path]:
+    if not paths and (sys.stdin is None or sys.stdin.isatty()):
+        raise CoiError("No input. Pass a file or a folder, or pipe a table in.")
+    return paths or [Path("-")]
+
+
+def load_plugins(plugins: list[Path] | None) -> list[str]:
+    from coi_cli.plugins import load_plugin
+
+    return [name for path in plugins or [] for name in load_plugin(path)]
+
+
+def with_plugins(rules: list[str] | None, plugins: list[Path] | None) -> list[str] | None:
+    """A plugin's rules join the default set, unless --rule picks."""
+    names = load_plugins(plugins)
+    return rules or (["paper", "patience", *names] if names else None)
+
+
+def load_policy(path: Path | None) -> "Policy | None":
+    from coi_cli.policy import Policy
+
+    return Policy.load(path) if path else None

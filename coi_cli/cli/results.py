@@ -1,0 +1,158 @@
+"""Where a command's table goes, and in which format."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from coi_cli.cli.options import option, switch
+from coi_cli.errors import CoiError, require_choice, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from coi_cli.output.formats import Style
+
+FORMATS = ("table", "csv", "tsv", "json", "markdown", "latex", "parquet")
+_SUFFIXES = {f".{name}": name for name in FORMATS} | {
+    ".txt": "table",
+    ".md": "markdown",
+    ".tex": "latex",
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[
+        str | None, option("NAME", f"{', '.join(FORMATS)}. Default: table, or tsv in a pipe.")
+    ] = None
+    output: Annotated[
+        Path | None, option("FILE", "Write here, in the suffix's format.", "--output", "-o")
+    ] = None
+    columns: Annotated[str | None, option("A,B", "Only these columns, in this order.")] = None
+    sort: Annotated[str | None, option("A,-B", "Sort by these; - means descending.")] = None
+    no_header: Annotated[bool, switch("--no-header", "Leave out the header row.")] = False
+    digits: Annotated[int | None, option("N", "Round to N decimals.", min=0, max=17)] = None
+
+    def __post_init__(self) -> None:
+        _ = self.kind  # A bad format should fail before the work, not after it.
+
+    @property
+    def file(self) -> Path | None:
+        return None if str(self.output) == "-" else self.output
+
+    @property
+    def kind(self) -> str:
+        if self.format:
+            require_choice("--format", self.format, FORMATS)
+            if self.format == "parquet" and not self.file and sys.stdout.isatty():
+                raise CoiError("Parquet is binary. Write it to a file with -o, or pipe it on.")
+            return self.format
+        if self.file is None:
+            return "table" if sys.stdout.isatty() else "tsv"
+        if self.file.suffix.lower() not in _SUFFIXES:
+            raise CoiError(
+                f"Cannot tell a format from the name {self.file}. End it in "
+                f"{', '.join(_SUFFIXES)}, or pass --format."
+            )
+        return _SUFFIXES[self.file.suffix.lower()]
+
+    @property
+    def style(self) -> "Style":
+        from coi_cli.output.controls import visible
+        from coi_cli.output.formats import Style
+        from coi_cli.spreadsheets import guard
+
+        exact = str if self.kind == "tsv" else guard
+        clean = guard if self.file else visible if sys.stdout.isatty() else exact
+        return Style(not self.no_header, self.digits, clean)
+
+    def show(
+        self,
+        frame: "pd.DataFrame",
+        *,
+        brief: Sequence[str] | None = None,
+        above: Sequence[str] = (),
+        below: Sequence[str] = (),
+        notices: Sequence[str] = (),
+        verbatim: str = "",
+    ) -> None:
+        """`brief` are the columns of the table for people.
+
+        `above`, `below` and `verbatim` frame that table; beside data they go to standard error.
+        """
+        from coi_cli.cli.console import notify
+        from coi_cli.output import formats
+
+        frame = self._arranged(frame, brief if self.kind == "table" else None)
+        if self.kind == "table":
+            self._show_table(frame, above, below, verbatim)
+        else:
+            send(formats.WRITERS[self.kind](frame, self.style), self.file)
+        if self.kind != "table" or self.no_header:
+            notify([*above, *verbatim.splitlines(), *below], label="")
+        notify(notices)
+
+    def _show_table(
+        self, frame: "pd.DataFrame", above: Sequence[str], below: Sequence[str], verbatim: str
+    ) -> None:
+        from rich.console import Console
+        from rich.text import Text
+
+        from coi_cli.cli.console import paragraph, terminal_width
+        from coi_cli.output.terminal import render
+
+        width = terminal_width()
+        parts = [render(frame, width, not self.no_header, self.digits)]
+        if not self.no_header:
+            top, bottom = (Text("\n".join(map(paragraph, lines))) for lines in (above, below))
+            parts = [part for part in (top, Text(verbatim), *parts, bottom) if part]
+        page = Text("\n\n").join(parts)
+        if self.file or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+            send(f"{page.plain}\n".encode(), self.file)
+        else:
+            Console().print(page, soft_wrap=True)
+
+    def _arranged(self, frame: "pd.DataFrame", brief: Sequence[str] | None) -> "pd.DataFrame":
+        def known(name: str, flag: str) -> str:
+            if name not in frame.columns:
+                raise CoiError(f"No column '{name}' for {flag}. {suggest(name, frame.columns)}")
+            return name
+
+        if self.sort:
+            keys = [key.strip() for key in self.sort.split(",")]
+            frame = frame.sort_values(
+                [known(key.removeprefix("-"), "--sort") for key in keys],
+                ascending=[not key.startswith("-") for key in keys],
+                kind="stable",
+            )
+        if self.columns:
+            brief = [known(name.strip(), "--columns") for name in self.columns.split(",")]
+        return frame if brief is None else frame[list(dict.fromkeys(brief))]
+
+
+def send(content: bytes, file: Path | None) -> None:
+    from coi_cli.files import write_atomically
+
+    if file:
+        write_atomically(file, content)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+
+
+def protect(inputs: Iterable[str | Path | None], *outputs: Path | None) -> None:
+    """Refuse to write over a file that was read, or to write two results to one file."""
+    targets = [output for output in outputs if output and str(output) != "-"]
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise CoiError("Two outputs have the same path. Give each its own.")
+    existing = [target for target in targets if target.is_file()]
+    for path in map(Path, filter(None, set(inputs))) if existing else ():
+        for target in existing:
+            if path.exists() and target.samefile(path):
+                raise CoiError(
+                    f"{target} is an input, and would be overwritten. Choose another path."
+                )

@@ -1,0 +1,1 @@
+"""Tables, terminal plots, figures and the HTML report."""

@@ -1,0 +1,115 @@
+"""A table as CSV, TSV, JSON, Markdown, LaTeX or Parquet."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from coi_cli.output import text
+from coi_cli.output.controls import visible
+from coi_cli.spreadsheets import guard
+
+
+@dataclass(frozen=True)
+class Style:
+    header: bool = True
+    digits: int | None = None
+    clean: Callable[[str], str] = guard
+    """What is done to text in CSV and TSV."""
+
+
+def _data_columns(frame: pd.DataFrame, digits: int | None) -> list[list[Any]]:
+    rounded = frame if digits is None else frame.round(digits)
+    return [text.python_values(column) for _, column in rounded.items()]
+
+
+def write_delimited(
+    names: Iterable[str], rows: Iterable[Iterable[Any]], delimiter: str, style: Style
+) -> bytes:
+    def cell(value: Any) -> Any:
+        if isinstance(value, str):
+            return style.clean(value)
+        return str(value).lower() if isinstance(value, bool) else value
+
+    output = io.StringIO()
+    writer = csv.writer(output, delimiter=delimiter, lineterminator="\n")
+    if style.header:
+        writer.writerow(map(cell, names))
+    writer.writerows(map(cell, row) for row in rows)
+    return output.getvalue().encode(errors="backslashreplace")
+
+
+def _delimited(delimiter: str) -> Callable[[pd.DataFrame, Style], bytes]:
+    def write(frame: pd.DataFrame, style: Style) -> bytes:
+        rows = zip(*_data_columns(frame, style.digits), strict=True)
+        return write_delimited(frame.columns, rows, delimiter, style)
+
+    return write
+
+
+def _json(frame: pd.DataFrame, style: Style) -> bytes:
+    def valid(value: Any) -> Any:
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    rows = zip(*_data_columns(frame, style.digits), strict=True)
+    objects = (dict(zip(frame.columns, map(valid, row), strict=True)) for row in rows)
+    return ("[\n" + ",\n".join(json.dumps(row, default=str) for row in objects) + "\n]\n").encode()
+
+
+def _cells(frame: pd.DataFrame, style: Style, escape: Callable[[str], str]) -> list[list[str]]:
+    """The header and the rows, escaped and padded to line up."""
+    columns = []
+    for name, column in frame.items():
+        title = escape(visible(str(name)))
+        cells = [title, *map(escape, text.for_people(column, style.digits))]
+        pad = str.rjust if text.is_numeric(column) else str.ljust
+        width = min(40, max(3, *map(len, cells)))
+        columns.append([pad(cell, width) for cell in cells])
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _markdown(frame: pd.DataFrame, style: Style) -> bytes:
+    header, *rows = _cells(frame, style, text.markdown)
+    rule = [
+        "-" * (len(title) - 1) + (":" if text.is_numeric(frame[name]) else "-")
+        for name, title in zip(frame.columns, header, strict=True)
+    ]
+    lines = [header, rule, *rows] if style.header else rows
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines).encode()
+
+
+def _latex(frame: pd.DataFrame, style: Style) -> bytes:
+    header, *rows = (" & ".join(row) + r" \\" for row in _cells(frame, style, text.latex))
+    alignment = "".join("r" if text.is_numeric(frame[name]) else "l" for name in frame.columns)
+    top = [header, r"\midrule"] if style.header else []
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *top, *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", ""]).encode()
+
+
+def write_parquet(table: Any) -> bytes:
+    import pyarrow.parquet as pq
+
+    output = io.BytesIO()
+    pq.write_table(table, output, compression="zstd")
+    return output.getvalue()
+
+
+def _parquet(frame: pd.DataFrame, style: Style) -> bytes:
+    rounded = frame if style.digits is None else frame.round(style.digits)
+    return write_parquet(pa.Table.from_pandas(rounded, preserve_index=False))
+
+
+WRITERS: dict[str, Callable[[pd.DataFrame, Style], bytes]] = {
+    "csv": _delimited(","),
+    "tsv": _delimited("\t"),
+    "json": _json,
+    "markdown": _markdown,
+    "latex": _latex,
+    "parquet": _parquet,
+}

@@ -1,0 +1,72 @@
+"""Values as text for people, with users' names kept inert."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.output.controls import visible
+
+_FIXED_DECIMALS = {
+    "nemesid": 3,
+    "diff": 3,
+    "saved_pct": 1,
+    "after_best_pct": 0,
+    "worst_regret_pct": 1,
+    "regret_pct": 2,
+    "coverage": 3,
+    "calibration_error": 3,
+    "importance": 3,
+}
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def is_numeric(column: "pd.Series[Any]") -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def python_values(column: "pd.Series[Any]") -> list[Any]:
+    """Plain Python values, with None for every kind of missing."""
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return [None if gone else v.item() if isinstance(v, np.generic) else v for v, gone in pairs]
+
+
+def for_people(column: "pd.Series[Any]", digits: int | None) -> list[str]:
+    name = str(column.name)
+    decimals = next((d for part, d in _FIXED_DECIMALS.items() if part in name), None)
+    return [_cell(value, decimals if digits is None else digits) for value in python_values(column)]
+
+
+def _cell(value: Any, decimals: int | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, float):
+        return visible(str(value))
+    if not math.isfinite(value) or abs(value) >= 1e9:
+        return f"{value:.3g}"
+    if decimals is None:
+        return f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def markdown(text: str) -> str:
+    return _MARKDOWN.sub(lambda mark: "\\" + mark[0], text)
+
+
+def latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in text)
