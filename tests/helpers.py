@@ -1,0 +1,68 @@
+"""Builders that the tests share."""
+
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from coi_cli import evaluate
+from coi_cli.curves import Curves, Run
+from coi_cli.metric import Metric
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+SAMPLES = ROOT / "sample_curves" / "curves.parquet"
+SMALL = ROOT / "sample_curves" / "small.csv"
+COMMAND = [sys.executable, "-m", "coi_cli"]
+NAN = math.nan
+
+
+def make_run(val, train=None, name="a", group="all", **more):
+    return Run(
+        name,
+        group,
+        "test",
+        Metric(train=None if train is None else "train_loss"),
+        np.array(val, dtype=float),
+        None if train is None else np.array(train, dtype=float),
+        np.arange(1, len(val) + 1),
+        **more,
+    )
+
+
+def make_curves(*runs):
+    """From runs, or from lists of validation values."""
+    named = [
+        run if isinstance(run, Run) else make_run(run, name=f"r{number:04}")
+        for number, run in enumerate(runs)
+    ]
+    return Curves.of(named, [], [])
+
+
+def replayed_stop(rule, val, train=None, **options):
+    """The point where a rule fires, or None."""
+    row = evaluate(make_curves(make_run(val, train)), rule, **options).per_run.iloc[1]
+    return None if row["out_of_range"] else row["stop"]
+
+
+def overfitting_runs(runs, points=60, groups=1, seed=0):
+    """Noisy U-shaped curves, each turning at a point of its own."""
+    random, epoch = np.random.default_rng(seed), np.arange(1, points + 1)
+    made = []
+    for number in range(runs):
+        speed = random.uniform(0.04, 0.25) * points
+        train = 0.1 + np.exp(-epoch / speed)
+        val = train + 0.2 + random.uniform(0.1, 0.4) * epoch / points
+        val += random.normal(0, 0.01, points)
+        made.append(make_run(val, train, f"r{number:04}", f"g{number % groups}"))
+    return made
+
+
+def tidy_csv(runs):
+    lines = ["run,group,epoch,train_loss,val_loss"]
+    for run in runs:
+        train = [""] * len(run) if run.train is None else run.train.tolist()
+        rows = zip(run.epoch.tolist(), train, run.val.tolist(), strict=True)
+        lines += [f"{run.name},{run.group},{e},{t},{v}" for e, t, v in rows]
+    return "\n".join(lines) + "\n"

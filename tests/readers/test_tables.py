@@ -1,0 +1,151 @@
+"""Tidy tables, in every container and as people save them."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from coi_cli import CoiError, read_curves
+
+CLEAN = "epoch,train_loss,val_loss\n1,2.5,3.5\n2,1.5,2.25\n3,0.5,2.75\n"
+COLUMNS = {"epoch": [1, 2, 3], "train_loss": [2.5, 1.5, 0.5], "val_loss": [3.5, 2.25, 2.75]}
+RECORDS = pd.DataFrame(COLUMNS).to_dict("records")
+HEADER, *ROWS = CLEAN.splitlines(keepends=True)
+
+SAVED = {
+    "bom": "\N{BOM}" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "padded": CLEAN.replace(",", " ,  "),
+    "cased": CLEAN.replace("train_loss,val_loss", "Train Loss,VAL-LOSS"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "blank columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "title rows": "Validation loss of run 3\nexported 2024-01-05\n\n" + CLEAN,
+    "pasted with its fence": f"```csv\n{CLEAN}```\n",
+    "index": pd.DataFrame(COLUMNS).to_csv(),
+    "repeated header": HEADER + ROWS[0] + HEADER + "".join(ROWS[1:]),
+    "repeated row": CLEAN + ROWS[2],
+    "half-written line": CLEAN + "4,0.2",
+    "out of order": HEADER + "".join(reversed(ROWS)),
+    "printed tensors": CLEAN.replace("2.25", "tensor(2.25)"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "json records": json.dumps(RECORDS, indent=2),
+    "json columns": json.dumps(COLUMNS),
+    "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS) + '{"epoch": 4, "tr',
+    "pandas json": pd.DataFrame(COLUMNS).to_json(),
+    "parquet": pd.DataFrame(COLUMNS).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_file_as_saved_reads_like_a_clean_one(write, coi, form):
+    path = write("log.dat", SAVED[form])
+    (run,) = read_curves(path)
+    assert [run.epoch.tolist(), run.train.tolist(), run.val.tolist()] == list(COLUMNS.values())
+    assert coi("runs", stdin=path.read_bytes()).table["best_val"].tolist() == [2.25]
+
+
+def test_other_encoding_needs_its_flag(coi, write):
+    path = write("log.csv", CLEAN.encode("utf-16"))
+    coi("runs", path).refused("--encoding")
+    assert coi("runs", path, "--encoding", "utf-16").table["oracle"].tolist() == [2]
+
+
+def test_names_are_text_and_rows_may_interleave(write):
+    rows = "".join(f"{name},{val}\n" for val in (2, 1) for name in ("007", "1e-3", "NA"))
+    curves = read_curves(write("log.csv", "run,val_loss\n" + rows))
+    assert {run.name: run.val.tolist() for run in curves} == dict.fromkeys(
+        ["007", "1e-3", "NA"], pytest.approx([2, 1])
+    )
+
+
+def test_blank_is_not_evaluated_and_nan_is_diverged(write):
+    text = "epoch,loss,val_loss\n1,4,\n2,2,5\n3,2,NA\n4,1,4\n5,1,nan\n6,1,inf\n"
+    (run,) = read_curves(write("log.csv", text))
+    assert (run.val.tolist(), run.train.tolist(), run.diverged_points) == ([5, 4], [3, 1.5], 2)
+
+
+def test_run_with_one_point_is_left_out_and_named(coi, write):
+    result = coi("runs", write("log.csv", "run,val_loss\na,2\na,1\nstub,1\n"))
+    assert "1 left out (fewer than 2 points: stub)" in result.err
+
+
+@pytest.mark.parametrize(
+    ("column", "logged", "errors"),
+    [
+        ("val_acc", [0.5, 0.75], [50, 25]),
+        ("val_acc", [50, 75], [50, 25]),
+        ("val_mape", [50, 75], [50, 75]),
+        ("val_reward", [150, 750], [-150, -750]),
+    ],
+)
+def test_scores_become_errors(column, logged, errors):
+    (run,) = read_curves(pd.DataFrame({column: logged}))
+    assert run.val.tolist() == errors
+
+
+def test_restart_is_never_resolved_silently(write):
+    path = write("log.csv", "epoch,val_loss\n1,5\n2,4\n3,3\n1,6\n2,2\n")
+    with pytest.raises(CoiError, match="restarts at 1"):
+        read_curves(path)
+    assert [run.val.tolist() for run in read_curves(path, on_restart="split")] == [
+        [5, 4, 3],
+        [6, 2],
+    ]
+    assert [run.val.tolist() for run in read_curves(path, on_restart="resume")] == [[5, 4, 3, 6, 2]]
+    redone = write("redone.csv", "epoch,val_loss\n1,5\n2,4\n3,3\n3,3.5\n4,2\n")
+    assert read_curves(redone, on_restart="resume").runs[0].val.tolist() == [5, 4, 3.5, 2]
+
+
+def test_partitioned_parquet(tmp_path):
+    table = pa.table({"run": ["007", "007", "b", "b"], "val_loss": [2.0, 1.0, 4.0, 3.0]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["run"])
+    found = {run.name: run.val.tolist() for run in read_curves(tmp_path)}
+    assert found == {"007": [2, 1], "b": [4, 3]}
+
+
+def test_time_and_learning_rate_are_kept():
+    frame = pd.DataFrame({"val_loss": [3, 2, 4], "epoch_time": [9, 10, 11], "lr": [1, np.nan, 0.5]})
+    (run,) = read_curves(frame)
+    assert (run.seconds.tolist(), run.lr.tolist()) == ([9, 19, 30], [1, 1, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "phrases"),
+    [
+        ("", [], ["is empty"]),
+        (HEADER, [], ["no rows"]),
+        ("epoch,loss\n1,2\n2,1\n", [], ["no validation metric", "--val"]),
+        (CLEAN, ["--val", "val_los"], ["Did you mean 'val_loss'"]),
+        (CLEAN.replace("2.25", "oops"), [], ["line 3", "val_loss", "'oops'", "Correct it"]),
+        ("epoch,val_blob\n1,2\n2,1\n", [], ["--mode"]),
+        ("val_mae,val_mse\n1,2\n2,1\n", [], ["val_mae, val_mse", "--val"]),
+        (b"PAR1 cut short", [], ["damaged Parquet"]),
+        (gzip.compress(CLEAN.encode())[:-12], [], ["Cannot read"]),
+        (b"\x00\x01\x02\x03", [], ["binary"]),
+        ('{"val_loss": [1, 2,, 3]}', [], ["not valid JSON"]),
+        ('{"a":' * 5000, [], ["32 levels of nesting"]),
+        ("val_loss\n" + "1" * 2**21, [], ["line 2", "limit of 1,048,576 characters"]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_exits_2_with_cause_and_remedy(coi, write, content, flags, phrases):
+    coi("evaluate", write("log.csv", content), *flags).refused("log.csv", *phrases)
+
+
+def test_missing_file(coi, tmp_path):
+    coi("evaluate", tmp_path / "gone.csv").refused("gone.csv does not exist")
+
+
+def test_text_past_the_size_limit_is_refused_unread(coi, write):
+    path = write("huge.csv", CLEAN * 2000)
+    with path.open("r+b") as file:
+        file.truncate(2**30 + 1)
+    coi("runs", path).refused("limit of 1 GiB")

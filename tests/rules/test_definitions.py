@@ -1,0 +1,60 @@
+"""The array code against the literal rules, SciPy and worked examples."""
+
+import literal
+import numpy as np
+import pytest
+from helpers import NAN, replayed_stop
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from strategies import PARAMS, curves, rule_text
+
+from coi_cli.rules import engine
+from coi_cli.rules.coi import pair_correlations
+from coi_cli.rules.protocol import Block
+from coi_cli.rules.syntax import parse_rule
+
+
+@pytest.mark.parametrize("name", PARAMS)
+@given(data=st.data(), curve=curves())
+def test_rule_is_true_exactly_where_its_literal_version_is(name, data, curve):
+    (val, train), params = curve, data.draw(PARAMS[name])
+    text = rule_text(name, params)
+    block = Block(np.array([val]), np.array([train]), np.array([100]))
+    expected = [literal.is_true(name, params, val[:e], train[:e]) for e in range(1, len(val) + 1)]
+    assert engine.truth(parse_rule(text).live_setting(), block)[0].tolist() == expected
+    assert replayed_stop(text, val, train) == literal.stop(name, params, val, train)
+
+
+@pytest.mark.parametrize(
+    ("rule", "val", "train", "stop"),
+    [
+        ("gl:alpha=2", [10, 10.2, 10.21], None, 3),  # Exactly 2 is not above 2.
+        ("gl:alpha=10", [-10, -9.5, -8.9], None, 3),
+        ("gl:alpha=1000", [0, 0, 0.001], None, 3),
+        ("gl:alpha=1,every=2", [1, 1, 2, 2], None, 4),
+        ("gl:alpha=1,warmup=3", [1, 2, 2, 2], None, 4),
+        ("gl:alpha=1,warmup=70%", [1] + [2] * 9, None, 8),
+        ("p:k=4,alpha=1251,scale=1000", [1] * 4, [2, 3, 6, 7], 4),
+        ("p:k=4,alpha=1250,scale=1000", [1] * 4, [2, 3, 6, 7], None),
+        ("p:k=2,alpha=1", [1] * 4, [1, NAN, 1, 1], 4),
+        ("pq:k=2,alpha=1", [1, 1, 1], [1, 1, 1], None),
+        ("pq:k=2,alpha=1e9", [1, 1, 2], [1, 1, 1], 3),
+        ("og:alpha=0.5", [2, 2, 2, 2], [1, NAN, 1.5, 0.9], 4),
+        ("patience:n=2,min_delta=1", [10, 9.25, 8.5, 7.75, 7], None, None),
+        ("patience:n=2,min_delta=1,style=hf", [10, 9.25, 8.5, 7.75, 7], None, 3),
+    ],
+)
+def test_worked_examples(rule, val, train, stop):
+    assert replayed_stop(rule, val, train) == stop
+
+
+@pytest.mark.parametrize("k", [2, 5, 8, 11, 12, 30])
+@pytest.mark.parametrize("peer", [stats.pearsonr, stats.spearmanr])
+def test_correlation_agrees_with_scipy(k, peer):
+    votes = np.random.default_rng(k).random((2, 1, 80)) < 0.6
+    ((_, _, found),) = pair_correlations(list(votes), k, "zero")
+    for start, value in enumerate(found[0]):
+        a, b = votes[:, 0, start : start + k].astype(int)
+        varies = 0 < a.sum() < k and 0 < b.sum() < k
+        assert value == pytest.approx(peer(a, b).statistic if varies else 0, abs=1e-12)
