@@ -23,9 +23,13 @@ def coarse(low: float, high: float) -> list[float]:
     return ladder(low, high, _COARSE)
 
 
+def two_digits(low: float, high: float) -> list[float]:
+    return ladder(low, high, _TWO_DIGITS)
+
+
 def lengths(most: float) -> list[int]:
     """Whole numbers from 1 to `most`, at most about 6% apart from 20 on."""
-    return [int(value) for value in ladder(1, max(1, most), _TWO_DIGITS) if value.is_integer()]
+    return [int(value) for value in two_digits(1, max(1, most)) if value.is_integer()]
 
 
 def windows(scale: DataScale) -> list[int]:

@@ -26,6 +26,8 @@ class Block:
     train: Floats
     budget: Ints
     """Each run's planned number of points. A rule is never told how long a run turned out."""
+    needed_from: int = 1
+    """Values before this point will not be read, so a costly statistic may skip them."""
     _cache: dict[object, Array] = field(default_factory=dict, repr=False)
 
     @property
@@ -90,6 +92,7 @@ class Rule:
     threshold: str = "alpha"
     fires: str = ">"
     needs_train: bool = False
+    needs_budget: bool = False
     summary: str = ""
     formula: str = ""
     source: str = ""

@@ -5,13 +5,14 @@ import re
 from coi_cli.errors import CoiError, require, suggest
 from coi_cli.rules.coi import COI
 from coi_cli.rules.fixed import MNE, NEVER
+from coi_cli.rules.forecast import FORECAST
 from coi_cli.rules.gap import OG
 from coi_cli.rules.noise import HNR
 from coi_cli.rules.patience import PATIENCE
 from coi_cli.rules.prechelt import GL, PQ, UP, P
 from coi_cli.rules.protocol import Rule
 
-BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, NEVER)
+BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, FORECAST, NEVER)
 RULES = {rule.name: rule for rule in BUILT_IN}
 
 PAPER_RULES = ("mne", "gl", "p", "pq", "up", "hnr", "og", "coi")

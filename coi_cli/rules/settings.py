@@ -49,6 +49,19 @@ class Setting:
             members=tuple(member.spelled_out() for member in self.members),
         )
 
+    def without_idle_values(self) -> "Setting":
+        """The same setting, less the values that leaving out would give anyway."""
+        params = self.rule.all_params
+        values = {
+            name: value
+            for name, value in self.values.items()
+            if params[name].grid or value != params[name].default
+        }
+        if "relative" in values and values.get("min_delta", 0) == 0:
+            del values["relative"]
+        members = tuple(member.without_idle_values() for member in self.members)
+        return replace(self, values=values, members=members)
+
     def as_grid(self) -> "Grid":
         axes = {name: (value,) for name, value in self.values.items()}
         return Grid(self.rule, axes, self.members, self.model)
@@ -75,7 +88,7 @@ class Grid:
     @property
     def uses_budget(self) -> bool:
         shares = any(isinstance(value, str) for value in self.axis("warmup"))
-        return self.rule.learned or shares or any(member.uses_budget for member in self.members)
+        return self.rule.needs_budget or shares or any(own.uses_budget for own in self.members)
 
     def axis(self, name: str) -> tuple[Value, ...]:
         return self.axes.get(name) or (self.rule.all_params[name].default,)
