@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
+    from coi_cli.overview import list_runs
+    from coi_cli.policy import Policy
     from coi_cli.readers import read_curves
     from coi_cli.replay.evaluation import Evaluation, evaluate
     from coi_cli.rules.protocol import Block, Param, Rule
     from coi_cli.rules.registry import register_rule
+    from coi_cli.tuning.recommendation import Tuning, tune
 
 __version__ = "0.1.0"
 
@@ -19,11 +22,15 @@ __all__ = [
     "Curves",
     "Evaluation",
     "Param",
+    "Policy",
     "Rule",
+    "Tuning",
     "__version__",
     "evaluate",
+    "list_runs",
     "read_curves",
     "register_rule",
+    "tune",
 ]
 
 # Imported on first use, so that `coi --help` and a training job pay only for what they touch.
@@ -33,10 +40,14 @@ _HOMES = {
     "Curves": "curves",
     "Evaluation": "replay.evaluation",
     "Param": "rules.protocol",
+    "Policy": "policy",
     "Rule": "rules.protocol",
+    "Tuning": "tuning.recommendation",
     "evaluate": "replay.evaluation",
+    "list_runs": "overview",
     "read_curves": "readers",
     "register_rule": "rules.registry",
+    "tune": "tuning.recommendation",
 }
 
 

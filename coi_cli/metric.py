@@ -1,5 +1,6 @@
 """What was logged, and how it maps to the lower-is-better values that rules see."""
 
+import re
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,6 +9,8 @@ from coi_cli.errors import CoiError, require_choice
 
 MODES = ("min", "max")
 SCALES = ("raw", "fraction", "percent")
+
+_SPLIT_PREFIX = re.compile(r"(?i)^(val|valid|validation|eval|test)[_/ .-](epoch_)?")
 
 Values = TypeVar("Values", float, Floats)
 
@@ -53,6 +56,12 @@ class Metric:
             "fraction": "a 0..1 score, read as 100 - percent",
             "percent": "a percentage, read as 100 - percent",
         }[self.scale]
+
+    def name_with(self, prefix: str | None) -> str:
+        """The validation metric as a framework with that prefix would name it."""
+        if prefix is None or self.val.startswith(prefix):
+            return self.val
+        return prefix + _SPLIT_PREFIX.sub("", self.val)
 
     def describe(self) -> str:
         train = f"training {self.train}" if self.train else "no training column"

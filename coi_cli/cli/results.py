@@ -60,6 +60,10 @@ class Output:
         return _SUFFIXES[self.file.suffix.lower()]
 
     @property
+    def for_people(self) -> bool:
+        return self.kind == "table" and not self.columns
+
+    @property
     def style(self) -> "Style":
         from coi_cli.output.controls import visible
         from coi_cli.output.formats import Style

@@ -1,6 +1,6 @@
 """Runs packed side by side, and what a stop at any point would score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from coi_cli.curves import Budgets, Run
 from coi_cli.parallel import Progress, in_parallel, no_progress
 from coi_cli.rules import engine
 from coi_cli.rules.protocol import Block, DataScale
-from coi_cli.rules.settings import Grid, Setting
+from coi_cli.rules.settings import Grid
 
 Result = TypeVar("Result")
 
@@ -50,6 +50,17 @@ class Batch:
     def deviation(self, stops: Ints, scoring: scores.Scoring) -> Floats:
         return scoring.deviation(stops, at(self.block.val, stops), self.oracle, self.best)
 
+    def distance(self, scoring: scores.Scoring) -> Floats:
+        """The |deviation| of a stop at each point, as a share of the run's largest."""
+        block = self.block
+        size = np.abs(scoring.deviation(block.points, block.val, self.oracle, self.best))
+        share: Floats = size / np.fmax.reduce(size, axis=1, keepdims=True)
+        return share
+
+    def in_logged_units(self, differences: Floats) -> Floats:
+        logged: Floats = differences / np.array([[run.metric.factor] for run in self.runs])
+        return logged
+
 
 def at(values: Floats, points: Ints) -> Floats:
     """Each run's values at its own points, counted from 1."""
@@ -58,16 +69,26 @@ def at(values: Floats, points: Ints) -> Floats:
     return picked
 
 
-def over_batches(
+def each_batch(
     work: Callable[[Batch], Result],
     runs: Sequence[Run],
     budgets: Budgets,
     settings: int = 1,
     progress: Progress = no_progress,
     task: str = "Replaying",
-) -> list[Result]:
+) -> Iterator[Result]:
     plan = _pack(runs, max(1, _OUTCOMES // settings))
-    return list(in_parallel(lambda rows: work(Batch(runs, rows, budgets)), plan, progress, task))
+    return in_parallel(lambda rows: work(Batch(runs, rows, budgets)), plan, progress, task)
+
+
+def over_batches(
+    work: Callable[[Batch], Result],
+    runs: Sequence[Run],
+    budgets: Budgets,
+    settings: int = 1,
+    progress: Progress = no_progress,
+) -> list[Result]:
+    return list(each_batch(work, runs, budgets, settings, progress))
 
 
 def _pack(runs: Sequence[Run], most_runs: int) -> list[Ints]:
@@ -83,21 +104,6 @@ def _pack(runs: Sequence[Run], most_runs: int) -> list[Ints]:
         else:
             batches.append([row])
     return [np.array(batch) for batch in batches]
-
-
-def replay_settings(
-    settings: Sequence[Setting], runs: Sequence[Run], budgets: Budgets, scoring: scores.Scoring
-) -> tuple[Ints, Floats]:
-    """Stops, and the values kept there, as (runs, settings)."""
-    stops = np.empty((len(runs), len(settings)), dtype=np.int64)
-    kept = np.empty(stops.shape)
-
-    def work(batch: Batch) -> None:
-        own = np.hstack([batch.stops(setting.as_grid())[0] for setting in settings])
-        stops[batch.rows], kept[batch.rows] = own, at(scoring.kept(batch.block.val), own)
-
-    over_batches(work, runs, budgets, len(settings))
-    return stops, kept
 
 
 def data_scale(runs: Sequence[Run]) -> DataScale:

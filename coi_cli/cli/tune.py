@@ -1,0 +1,93 @@
+"""coi tune"""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from coi_cli.cli import options
+from coi_cli.cli.options import Input, Weights, option, switch
+from coi_cli.cli.results import Output, protect
+from coi_cli.errors import CoiError, require_choice
+
+_FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
+
+
+@dataclass(frozen=True)
+class Aims:
+    objective: Annotated[str, option("savings|nemesid", "What to optimise.")] = "savings"
+    max_regret: Annotated[float | None, option("PCT", "Limit on mean regret. Default: 1.")] = None
+    max_worst_regret: Annotated[float | None, option("PCT", "Limit on the worst run.")] = None
+    max_drop: Annotated[float | None, option("X", "Limit on the mean, in logged units.")] = None
+    confidence: Annotated[float | None, option("C", "Certify the mean limit, as in 0.9.")] = None
+    hold_out: Annotated[str, option("run|group", "What a fold keeps whole.")] = "run"
+    folds: Annotated[int, option("N", "Folds for the held-out figures.")] = 5
+    seed: options.Seed = 0
+    baseline: Annotated[str | None, option("RULE", "Compare with the rule you use today.")] = None
+    seconds_per_epoch: Annotated[
+        float | None, option("S", "Time from one evaluation to the next, if not logged.")
+    ] = None
+    gpus: Annotated[int, option("N", "GPUs per run, for the hours saved.")] = 1
+
+
+def tune(
+    paths: options.Paths = None,
+    rules: options.Rules = None,
+    plugins: options.Plugins = None,
+    save: Annotated[Path | None, option("FILE", "Write the recommendation as a policy.")] = None,
+    framework: Annotated[
+        str | None,
+        option("NAME", "Tune the early stopping of keras, lightning, hf or ultralytics.", "--for"),
+    ] = None,
+    grid: Annotated[str, option("wide|paper", "The values that are tried.")] = "wide",
+    by: Annotated[str | None, option("group", "The recommendation's figures by group.")] = None,
+    per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
+    plot: Annotated[Path | None, option("FILE", "Draw regret against savings.")] = None,
+    *,
+    aims: Aims,
+    weights: Weights,
+    source: Input,
+    out: Output,
+) -> None:
+    """Recommend a rule and setting for the next run.
+
+    \b
+    Example: coi tune runs/ --max-regret 0.5 --save policy.json
+    """
+    from coi_cli.cli.console import progress_bar
+    from coi_cli.tuning import recommendation
+
+    if by is not None:
+        require_choice("--by", by, ["group"])
+    if by and per_run:
+        raise CoiError("--by and --per-run are different tables. Ask for one at a time.")
+    rules = options.with_plugins(rules, plugins)
+    curves = source.read(paths)
+    protect([*curves.files, *(plugins or [])], out.file, save, plot)
+    with progress_bar() as progress:
+        chosen = asdict(aims) | asdict(weights)
+        result = recommendation.tune(
+            curves, rules, grid=grid, framework=framework, progress=progress, **chosen
+        )
+    if save:
+        result.policy.save(save)
+
+    figures = [*_FIGURES, *["distance"] * (aims.objective == "nemesid")]
+    if by:
+        table, brief = result.by_group, ["group", "runs", *figures]
+    elif per_run:
+        table, brief = result.per_run, ["run", "rule", "fold", "stop", "regret_pct", "saved_pct"]
+    else:
+        table, brief = result.summary, ["rank", "rule", "setting", *figures]
+        if out.for_people:
+            # The sentence above has the recommendation whole; COI's members would fill the page.
+            table = table.assign(
+                setting=table["setting"].str.replace(r",\w+\..*", ",...", regex=True)
+            )
+    out.show(
+        table,
+        brief=brief,
+        above=[result.headline],
+        verbatim=result.snippet,
+        below=[*result.details, result.curves.describe(), result.curves.census()],
+        notices=curves.notices + result.notices,
+    )

@@ -1,0 +1,1 @@
+"""Choose one rule and setting for the next run, and score that choice on runs it has not seen."""

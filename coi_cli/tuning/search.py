@@ -1,0 +1,134 @@
+"""In every split, each rule's best setting and the winner among the rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coi_cli.parallel import Progress, in_parallel
+from coi_cli.replay.batches import data_scale
+from coi_cli.replay.hindsight import Search
+from coi_cli.rules.fixed import NEVER
+from coi_cli.rules.patience import PATIENCE
+from coi_cli.rules.settings import Grid, Setting
+from coi_cli.rules.syntax import RuleSpec
+from coi_cli.scores import TIE_DECIMALS
+from coi_cli.tuning import learning
+from coi_cli.tuning.confidence import certified_count
+from coi_cli.tuning.folds import Split
+from coi_cli.tuning.goal import Means
+from coi_cli.tuning.ledger import Ledger
+from coi_cli.tuning.outcomes import replay_grids
+
+DO_NOT_STOP = Setting(NEVER)
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A rule's grid, and how it did on a split's searching runs."""
+
+    grid: Grid
+    means: Means
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What one split chose."""
+
+    split: Split
+    tried: list[Tried]
+    settings: list[Setting]
+    recommended: Setting
+
+
+def choose(
+    specs: Sequence[RuleSpec],
+    splits: Sequence[Split],
+    ledger: Ledger,
+    *,
+    wide: bool,
+    seed: int,
+    progress: Progress,
+) -> list[Choice]:
+    searches = {split: _searches(specs, split, wide) for split in splits}
+    plain = [
+        (grid, split.budgets)
+        for split, own in searches.items()
+        for search in own
+        for grid in search.member_grids or [search.grid]
+        if not grid.rule.learned
+    ]
+    ledger.replay(plain, progress, "Replaying grids")
+    grids = {
+        split: [_with_members(search, split, ledger) for search in own]
+        for split, own in searches.items()
+    }
+    with_members = [(g, split.budgets) for split, own in grids.items() for g in own if g.members]
+    ledger.replay(with_members, progress, "Replaying COI")
+
+    def in_split(split: Split) -> Choice:
+        tried = [
+            Tried(*learning.learn(grid, split, ledger, seed))
+            if grid.rule.learned
+            else Tried(grid, ledger.means((grid, split.budgets), split.searching))
+            for grid in grids[split]
+        ]
+        return _pick(tried, split, ledger)
+
+    return list(in_parallel(in_split, splits, progress, "Choosing in each fold"))
+
+
+def _searches(specs: Sequence[RuleSpec], split: Split, wide: bool) -> list[Search]:
+    scale = data_scale(split.runs) if wide else None
+    has_train = any(run.train is not None for run in split.runs)
+    return [Search.of(spec, scale, has_train) or Search(DO_NOT_STOP.as_grid()) for spec in specs]
+
+
+def _with_members(search: Search, split: Split, ledger: Ledger) -> Grid:
+    members = (
+        grid.setting(ledger.goal.best_member(ledger.means((grid, split.budgets), split.searching)))
+        for grid in search.member_grids
+    )
+    return replace(search.grid, members=tuple(members))
+
+
+def _pick(tried: list[Tried], split: Split, ledger: Ledger) -> Choice:
+    goal = ledger.goal
+    numbers = [goal.best(own.means) for own in tried]
+
+    def standing(rule: int) -> tuple[float, float, bool]:
+        own, number = tried[rule], numbers[rule]
+        if number is None:
+            return -np.inf, 0.0, False
+        regret = round(float(own.means.regret[number]), TIE_DECIMALS)
+        # All else equal, the rule that every framework already has.
+        return float(goal.merit(own.means)[number]), -regret, own.grid.rule is PATIENCE
+
+    # Picked before any test, so that the winner's certificate needs no correction either.
+    winner = max(range(len(tried)), key=standing)
+    if goal.confidence is not None:
+        numbers = [_certified(own, split, ledger) for own in tried]
+    settings = [
+        DO_NOT_STOP if number is None else own.grid.setting(number).without_idle_values()
+        for own, number in zip(tried, numbers, strict=True)
+    ]
+    return Choice(split, tried, settings, settings[winner])
+
+
+def _certified(tried: Tried, split: Split, ledger: Ledger) -> int | None:
+    """The boldest setting whose mean regret the certifying runs put under the limit."""
+    goal, means = ledger.goal, tried.means
+    assert goal.regret_limit is not None and goal.confidence is not None
+    order = means.frontier()
+    order = order[goal.allows(means.regret, means.worst_regret, means.drop)[order]]
+    runs = split.folds.pick(split.certifying)
+    if not runs or not len(order):
+        return None
+    outcomes = replay_grids([tried.grid], runs, split.budgets, ledger.scoring, order.tolist())
+    regret = outcomes.regret_pct
+    unit = np.unique(split.folds.unit[split.certifying], return_inverse=True)[1]
+    by_unit = np.zeros((unit.max() + 1, len(order)))
+    np.add.at(by_unit, unit, regret / np.bincount(unit)[unit, None])
+    passed = np.arange(len(order)) < certified_count(by_unit, goal.regret_limit, goal.confidence)
+    passed &= goal.allows(regret.mean(axis=0), regret.max(axis=0), outcomes.drop.mean(axis=0))
+    return int(order[passed][-1]) if passed.any() else None
