@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
+    from coi_cli.live.stopper import Stopper
     from coi_cli.overview import list_runs
     from coi_cli.policy import Policy
     from coi_cli.readers import read_curves
@@ -24,6 +25,7 @@ __all__ = [
     "Param",
     "Policy",
     "Rule",
+    "Stopper",
     "Tuning",
     "__version__",
     "evaluate",
@@ -42,6 +44,7 @@ _HOMES = {
     "Param": "rules.protocol",
     "Policy": "policy",
     "Rule": "rules.protocol",
+    "Stopper": "live.stopper",
     "Tuning": "tuning.recommendation",
     "evaluate": "replay.evaluation",
     "list_runs": "overview",

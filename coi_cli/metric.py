@@ -1,7 +1,7 @@
 """What was logged, and how it maps to the lower-is-better values that rules see."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from coi_cli.arrays import Floats
@@ -30,6 +30,11 @@ class Metric:
                 f"Scale '{self.scale}' is for scores where higher is better. "
                 "Set mode to max, or leave scale out."
             )
+
+    def read_as(self, mode: str | None, scale: str | None) -> "Metric":
+        """With what the user said of direction and scale in place of its own."""
+        mode = mode or ("max" if scale in ("fraction", "percent") else self.mode)
+        return replace(self, mode=mode, scale=scale or (self.scale if mode == self.mode else "raw"))
 
     @property
     def factor(self) -> float:
@@ -62,6 +67,10 @@ class Metric:
         if prefix is None or self.val.startswith(prefix):
             return self.val
         return prefix + _SPLIT_PREFIX.sub("", self.val)
+
+    def training_name(self) -> str:
+        """The usual name of the same metric on the training set: train/acc for val/acc."""
+        return _SPLIT_PREFIX.sub(lambda split: "train" + split[0][len(split[1])], self.val)
 
     def describe(self) -> str:
         train = f"training {self.train}" if self.train else "no training column"

@@ -15,10 +15,12 @@ from coi_cli.files import write_atomically
 from coi_cli.metric import Metric
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
+from coi_cli.stored import check_version, damaged
 
 FORMAT = "coi-policy"
 FORMAT_VERSION = 1
 _LARGEST_FILE = 64 * 2**20
+_REMEDY = "Save it again from `coi tune --save`."
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Policy:
 
     @classmethod
     def from_dict(cls, data: Any, what: str = "The policy") -> "Policy":
-        check_version(data, FORMAT, FORMAT_VERSION, what)
+        check_version(data, FORMAT, FORMAT_VERSION, what, _REMEDY)
         try:
             setting = parse_rule(data["rule"]).live_setting()
             if setting.rule.load_model:
@@ -111,20 +113,5 @@ def usual_cadence(curves: Curves) -> float | None:
     return cadence if cadence > 0 else None
 
 
-def check_version(data: Any, name: str, newest: int, what: str) -> None:
-    if not isinstance(data, Mapping) or data.get("format") != name:
-        raise _damaged(what, f'it does not say "format": "{name}"')
-    version = data.get("version")
-    if type(version) is not int or version < 1:
-        raise _damaged(what, f"its version is {version!r}")
-    if version > newest:
-        raise CoiError(
-            f"{what} has format version {version}, from a newer coi; this one reads up to "
-            f"version {newest}. Upgrade coi."
-        )
-
-
 def _damaged(what: str, cause: str) -> CoiError:
-    return CoiError(
-        f"{what} is damaged or not coi's ({cause}). Save it again from `coi tune --save`."
-    )
+    return damaged(what, cause, _REMEDY)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from coi_cli.arrays import Floats
 from coi_cli.errors import CoiError
-from coi_cli.readers.names import plain
+from coi_cli.names import plain
 from coi_cli.readers.table import Table
 
 _RUNNING = ("elapsed time", "time total", "total time", "elapsed", "runtime", "time elapsed")

@@ -38,6 +38,17 @@ class Document:
             self.values.append(value)
             self._starts.append(position)
             position = self._skip(end)
+        self._streamed = source.growing or source.content is not None
+
+    @property
+    def is_first_record(self) -> bool:
+        """Whether its one value is the first line of a stream, rather than a whole log."""
+        record = self.values[0]
+        if not (self._streamed and isinstance(record, dict)) or "\n" in self._text.strip():
+            return False
+        if any(map(_is_numbered, record.values())):
+            return False
+        return not any(_is_list(value) for _, value in _flatten(self.path, record))
 
     @staticmethod
     def opens(source: Source) -> bool:
@@ -65,7 +76,7 @@ class Document:
 
 def to_table(document: Document) -> Table:
     """Records, one a line or in a list, or an object of columns."""
-    if len(document.values) != 1:
+    if len(document.values) != 1 or document.is_first_record:
         table = from_records(document.path, document.values, document.line)
     else:
         table = _from_value(document.path, document.values[0])

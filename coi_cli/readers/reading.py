@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from coi_cli import names
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.parallel import Progress, no_progress
 from coi_cli.phrases import count, listing
-from coi_cli.readers import columnar, families, names, series
+from coi_cli.readers import columnar, families, series
 from coi_cli.readers.content import Content
 from coi_cli.readers.discovery import Found
 from coi_cli.readers.naming import name_runs

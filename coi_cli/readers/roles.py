@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from coi_cli import names
 from coi_cli.errors import CoiError, suggest
+from coi_cli.names import Meaning, meaning, plain
 from coi_cli.phrases import listing
-from coi_cli.readers import names
-from coi_cli.readers.names import Meaning, meaning, plain
 from coi_cli.readers.options import NONE, ReadOptions
-from coi_cli.readers.source import NoPointsYetError, NotALogError
+from coi_cli.readers.source import NoColumnYetError, NotALogError, ScheduleOnlyError
 from coi_cli.readers.table import Table
 
 _RIVALS = ("map50 95", "map 0 5 0 95", "map", "top1", "acc1", "acc")
@@ -150,11 +150,13 @@ def _find_val(
     counted = first_named(columns, (*names.EPOCH_NAMES, *names.STEP_NAMES))
     split = any(own.split for own in metrics.values())
     is_log = any(own.split or own.is_loss for own in known) or (counted and (split or known))
+    schedule = counted and _find_learning_rate(columns)
+    absent = NoColumnYetError if is_log else ScheduleOnlyError if schedule else NotALogError
     if options.val:
         try:
             return _find_sum(columns, options.val, "--val")
         except CoiError as error:
-            raise (NoPointsYetError if is_log else NotALogError)(str(error)) from None
+            raise absent(str(error)) from None
     if default_val and (options.metric or "loss").lower() == "loss":
         return default_val
 
@@ -168,7 +170,7 @@ def _find_val(
     if candidates and (is_log or options.mode or not metrics[candidates[0]].key):
         return candidates[0]
     missing = f"matches --metric {options.metric}" if options.metric else "was logged"
-    raise (NoPointsYetError if is_log else NotALogError)(
+    raise absent(
         f"no validation metric {missing}. If one of these columns is it, name it with --val: "
         f"{listing(columns, most=12)}."
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli.arrays import Array, Floats, Ints
-from coi_cli.readers.names import STEP_NAMES, plain
+from coi_cli.names import STEP_NAMES, plain
 from coi_cli.readers.table import Table
 
 _USUAL_SAMPLE = 500

@@ -1,5 +1,6 @@
 """One input file, or piped bytes."""
 
+import codecs
 import gzip
 import io
 import zlib
@@ -24,6 +25,14 @@ class NotALogError(CoiError):
 
 class NoPointsYetError(CoiError):
     """The log has no validation values, which is normal for a job that has just started."""
+
+
+class NoColumnYetError(NoPointsYetError):
+    """Nor has it the column, which some writers add with its first value."""
+
+
+class ScheduleOnlyError(NoColumnYetError, NotALogError):
+    """It has only steps and learning rates: the start of a log, or no log at all."""
 
 
 @dataclass(eq=False)
@@ -64,11 +73,12 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        data = self.data
-        if self.growing and not data.rstrip().endswith((b"}", b"]")):
-            data = data[: data.rfind(b"\n") + 1]
+        encoding = self.encoding or "utf-8-sig"
         try:
-            return data.decode(self.encoding or "utf-8-sig")
+            if not self.growing:
+                return self.data.decode(encoding)
+            text = codecs.getincrementaldecoder(encoding)().decode(self.data)
+            return text if text.rstrip().endswith(("}", "]")) else text[: text.rfind("\n") + 1]
         except LookupError as error:
             raise CoiError(f"Unknown --encoding '{self.encoding}'. Try cp1252.") from error
         except UnicodeError as error:

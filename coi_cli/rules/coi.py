@@ -50,11 +50,13 @@ def pair_correlations(
 def agreement(block: Block, votes: Sequence[Flags], k: int, corr: str, constant: str) -> Floats:
     # `corr` changes nothing: ranking true/false values is a linear map, so Spearman is Pearson.
     result = block.blank()
-    if result.shape[1] >= k:
-        largest = np.zeros_like(result[:, k - 1 :])
-        for _, _, correlation in pair_correlations(votes, k, constant):
+    first = max(k, block.needed_from)
+    if result.shape[1] >= first:
+        largest = np.zeros_like(result[:, first - 1 :])
+        recent = [vote[:, first - k :] for vote in votes]
+        for _, _, correlation in pair_correlations(recent, k, constant):
             np.maximum(largest, correlation, out=largest)
-        result[:, k - 1 :] = largest
+        result[:, first - 1 :] = largest
     return result
 
 
@@ -68,6 +70,7 @@ def _wide(scale: DataScale, given: Axes) -> Axes:
 
 COI = Rule(
     name="coi",
+    measures="correlation",
     summary="Correlation of online indicators: two member rules turn true together.",
     formula="the largest correlation of two members' last k true/false values",
     source="Vilares Ferro et al. 2024",

@@ -24,13 +24,18 @@ def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Flo
         ballots = [votes[name] for name in member_names(shape.pop("members"))]
         return rule.statistic(block, ballots, **shape)
     if rule.learned:
-        if setting.model is None:
-            raise CoiError(
-                f"{rule.name} is learned from your runs. Fit it with `coi tune --rule {rule.name} "
-                "--save policy.json`, then pass --policy policy.json."
-            )
+        require_model(setting)
         shape["model"] = setting.model
     return block.cached(rule.statistic, **shape)
+
+
+def require_model(setting: Setting) -> None:
+    name = setting.rule.name
+    if setting.rule.learned and setting.model is None:
+        raise CoiError(
+            f"{name} is learned from your runs. Fit it with `coi tune --rule {name} "
+            "--save policy.json`, then pass --policy policy.json."
+        )
 
 
 def member_votes(members: Sequence[Setting], block: Block) -> dict[str, Flags]:

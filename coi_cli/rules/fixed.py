@@ -13,6 +13,7 @@ def point_number(block: Block) -> Floats:
 
 MNE = Rule(
     name="mne",
+    measures="point",
     summary="Maximum number of epochs: stop at a fixed point.",
     formula="e",
     source="Vilares Ferro et al. 2024",

@@ -29,6 +29,7 @@ def _load(data: Any) -> Forest:
 
 FORECAST = Rule(
     name="forecast",
+    measures="expected gain",
     summary="Learned from your runs by tune: too little is left to gain for the budget.",
     formula="the predicted percent of gain per percent of the budget left",
     statistic=expected_gain,

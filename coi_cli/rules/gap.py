@@ -16,6 +16,7 @@ def overfitting_gain(block: Block) -> Floats:
 
 OG = Rule(
     name="og",
+    measures="growth of the gap",
     summary="Overfitting gain: the gap between training and validation has widened.",
     formula="gap[e] - min gap[1..e], gap = |t - v|",
     source="Vilares Ferro et al. 2024",

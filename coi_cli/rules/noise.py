@@ -34,6 +34,7 @@ def _wide(scale: DataScale, given: Axes) -> Axes:
 
 HNR = Rule(
     name="hnr",
+    measures="noise ratio",
     summary="High noise ratio: the training curve bends a lot for its level.",
     formula="scale * sum(t[i] - 2 t[i-1] + t[i-2]) / |sum(t[i])|, i = e-k..e-1",
     source="Vilares Ferro et al. 2024",

@@ -73,6 +73,7 @@ def _wide_progress(scale: DataScale, given: Axes) -> Axes:
 
 GL = Rule(
     name="gl",
+    measures="percent above the best",
     summary="Generalisation loss: the validation value is alpha percent above its best.",
     formula="100 * rise(v[e], min v[1..e])",
     source=_SOURCE,
@@ -83,6 +84,7 @@ GL = Rule(
 
 P = Rule(
     name="p",
+    measures="training progress",
     summary="Progress: the training value has nearly stopped falling.",
     formula="scale * rise(mean, min) of t[e-k+1..e]",
     source=_SOURCE,
@@ -95,6 +97,7 @@ P = Rule(
 
 PQ = Rule(
     name="pq",
+    measures="loss over progress",
     summary="Quotient: generalisation loss is large next to training progress.",
     formula="gl / p",
     source=_SOURCE,
@@ -106,6 +109,7 @@ PQ = Rule(
 
 UP = Rule(
     name="up",
+    measures="rises in a row",
     summary="Rises: the validation value went up over s strips in a row.",
     formula="how many of j = 0, 1, .. in a row have v[e-jk] > v[e-(j+1)k]",
     source=_SOURCE,

@@ -96,6 +96,8 @@ class Rule:
     summary: str = ""
     formula: str = ""
     source: str = ""
+    measures: str = "statistic"
+    """What the statistic is, in a few words, for the reason that a stop gives."""
     wide: Callable[[DataScale, Axes], Axes] | None = None
     """Gives the wide grid, from the data's scale and the values that the user fixed."""
     load_model: Callable[[Any], Any] | None = None

@@ -3,8 +3,8 @@
 import re
 
 from coi_cli.errors import CoiError
+from coi_cli.names import meaning
 from coi_cli.readers.content import Content
-from coi_cli.readers.names import meaning
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.series import Owner, Series
 from coi_cli.readers.table import Table

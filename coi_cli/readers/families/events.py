@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from coi_cli.errors import CoiError, import_extra
+from coi_cli.names import SPLITS, plain
 from coi_cli.readers.content import Content
-from coi_cli.readers.names import SPLITS, plain
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.series import Owner, Series
 from coi_cli.readers.source import Source

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
+from coi_cli.names import EPOCH_NAMES, SPLITS, STEP_NAMES, meaning, plain
 from coi_cli.readers.content import Content
-from coi_cli.readers.names import EPOCH_NAMES, SPLITS, STEP_NAMES, meaning, plain
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.roles import first_named
 from coi_cli.readers.series import Owner, Series, looks_sampled

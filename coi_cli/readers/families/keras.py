@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli.errors import CoiError
-from coi_cli.readers.names import meaning
+from coi_cli.names import meaning
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coi_cli import names
 from coi_cli.errors import CoiError
-from coi_cli.readers import names
 from coi_cli.readers.content import Content
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.roles import first_named, named_or_usual

@@ -1,0 +1,100 @@
+"""coi watch"""
+
+import math
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coi_cli.cli import options
+from coi_cli.cli.options import Input, option
+from coi_cli.errors import CoiError, require
+
+if TYPE_CHECKING:
+    from coi_cli.live.feeds import Feed
+
+COMMAND_FAILED, DID_NOT_FIRE = 1, 3
+
+
+def watch(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="PATH", help="A log, or - for a pipe.", show_default=False),
+    ] = None,
+    rules: Annotated[list[str] | None, option("RULE", "As in patience:n=5.", "--rule")] = None,
+    policy: options.PolicyPath = None,
+    plugins: options.Plugins = None,
+    command: Annotated[
+        str | None, option("CMD", "Run this in a shell when the rule fires.", "--exec")
+    ] = None,
+    grace: Annotated[float, option("S", "Seconds to wait before --exec.")] = 0,
+    timeout: Annotated[float | None, option("S", "Give up when the log is idle this long.")] = None,
+    on_nan: Annotated[str, option("stop|skip", "What a NaN or infinite value does.")] = "stop",
+    budget: options.Budget = None,
+    group: Annotated[str | None, option("NAME", "Use the policy's budget for this group.")] = None,
+    run: Annotated[str | None, option("NAME", "The run to follow, in a log of several.")] = None,
+    *,
+    source: Input,
+) -> None:
+    """Follow a running job's log, and say when to stop.
+
+    It exits 0 when the rule fires or the run diverges, and 3 if the input ends first.
+
+    \b
+    Example: coi watch log.csv --policy policy.json && scancel "$JOB"
+    """
+    from coi_cli.cli.console import notify
+    from coi_cli.live.rule import LiveRule
+    from coi_cli.live.snapshots import live_options
+    from coi_cli.live.watching import Watcher
+    from coi_cli.output.controls import visible
+    from coi_cli.readers.options import ReadOptions
+
+    require(0 <= grace < 1e9, "--grace", "a number of seconds", grace)
+    require(timeout is None or 0 <= timeout < math.inf, "--timeout", "a number of seconds", timeout)
+    if len(rules or []) + bool(policy) != 1:
+        raise CoiError(
+            "watch runs one rule. Pass one --rule, or a --policy from `coi tune --save`."
+        )
+    options.load_plugins(plugins)
+    frozen = options.load_policy(policy)
+    chosen = frozen or (rules or [])[0]
+    watcher = Watcher(
+        rule=LiveRule.of(chosen, budget, on_nan, group),
+        options=live_options(ReadOptions(**source.options(frozen)), chosen),
+        feed=_open_feed(options.paths_or_pipe([path] if path else None)[0], source.encoding),
+        notify=lambda notice: notify([notice]),
+        run_name=run,
+        needs_growth=command is not None,
+        scale_is_given=bool(frozen or source.scale),
+    )
+    verdict = watcher.watch(timeout)
+    if not verdict.stop:
+        notify([verdict.line], label="")
+        raise typer.Exit(DID_NOT_FIRE)
+    try:
+        print(visible(verdict.line), flush=True)
+    finally:  # A full disk or a closed pipe is no reason to let the job run on.
+        if command is not None:
+            _execute(command, grace)
+
+
+def _open_feed(path: Path, encoding: str | None) -> "Feed":
+    from coi_cli.live.feeds import PathFeed, PipeFeed
+    from coi_cli.readers.source import STDIN_NAME
+
+    if str(path) == "-":
+        return PipeFeed(STDIN_NAME, sys.stdin.buffer, encoding)
+    if path.is_fifo() or path.is_char_device():
+        return PipeFeed(str(path), path, encoding)
+    return PathFeed(path, encoding)
+
+
+def _execute(command: str, grace: float) -> None:
+    time.sleep(grace)
+    if status := subprocess.run(command, shell=True, stdin=subprocess.DEVNULL).returncode:
+        print(f"coi: The rule fired, but --exec failed with status {status}.", file=sys.stderr)
+        raise typer.Exit(COMMAND_FAILED)

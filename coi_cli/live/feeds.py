@@ -1,0 +1,97 @@
+"""Where `watch` gets its bytes: a file or folder that grows, or a pipe."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Protocol
+
+from coi_cli.errors import CoiError
+from coi_cli.readers.discovery import Found, discover
+from coi_cli.readers.source import Source
+
+_CHUNK = 2**16
+
+
+class Feed(Protocol):
+    name: str
+    rewritable: bool
+    """What was read may be replaced, so a flaw in it may be a write in progress."""
+
+    def version(self) -> object:
+        """Changes whenever the content does."""
+
+    def snapshot(self) -> tuple[list[Found], bool]:
+        """Everything so far, and whether the input has ended."""
+
+    def wait(self, seconds: float) -> None: ...
+
+
+class PathFeed:
+    rewritable = True
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.name, self._path, self._encoding = str(path), path, encoding
+
+    def version(self) -> object:
+        with suppress(OSError, CoiError):  # A checkpoint may be deleted while we look.
+            stats = ((own.source.path, own.source.path.stat()) for own in self.snapshot()[0])
+            return [(path, stat.st_size, stat.st_mtime_ns, stat.st_ino) for path, stat in stats]
+        return None
+
+    def snapshot(self) -> tuple[list[Found], bool]:
+        found = discover([self._path], self._encoding) if os.path.lexists(self._path) else []
+        for own in found:
+            own.source.growing = True
+        return found, False
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+class PipeFeed:
+    """A thread drains the pipe, so that a fast writer's rows are judged in a few large steps."""
+
+    rewritable = False
+
+    def __init__(self, name: str, stream: IO[bytes] | Path, encoding: str | None) -> None:
+        self.name, self._encoding = name, encoding
+        self._bytes, self._taken, self._ended = bytearray(), 0, False
+        self._failure: OSError | None = None
+        self._changed = threading.Condition()
+        threading.Thread(target=self._drain, args=[stream], daemon=True).start()
+
+    def version(self) -> object:
+        return len(self._bytes), self._ended
+
+    def snapshot(self) -> tuple[list[Found], bool]:
+        with self._changed:
+            content, ended, self._taken = bytes(self._bytes), self._ended, len(self._bytes)
+            self._changed.notify_all()
+        if self._failure:
+            raise CoiError(f"Cannot read {self.name}: {self._failure.strerror}.")
+        source = Source(Path(self.name), self._encoding, content, growing=not ended)
+        return [Found(source)], ended
+
+    def wait(self, seconds: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or self._far_ahead(), seconds)
+
+    def _far_ahead(self) -> bool:
+        return len(self._bytes) > 4 * self._taken + 16 * _CHUNK
+
+    def _drain(self, stream: IO[bytes] | Path) -> None:
+        try:
+            file = stream.open("rb") if isinstance(stream, Path) else stream
+            # Unbuffered: a buffered read holds a lock that would stall the interpreter's exit.
+            while chunk := getattr(file, "raw", file).read(_CHUNK):
+                with self._changed:
+                    self._bytes += chunk
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: not self._far_ahead())
+        except OSError as error:
+            self._failure = error
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()

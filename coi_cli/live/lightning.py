@@ -1,0 +1,106 @@
+"""A callback for Lightning."""
+
+from typing import Any
+
+from lightning.pytorch.callbacks import EarlyStopping
+
+from coi_cli.errors import CoiError
+from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
+from coi_cli.metric import Metric
+
+__all__ = ["CoiStopping"]
+
+
+# Lightning runs an EarlyStopping after the module's own hooks, which may log what it monitors.
+class CoiStopping(EarlyStopping):  # type: ignore[misc]
+    """Stop `fit` by a coi rule or policy. Further options are those of `Stopper`."""
+
+    def __init__(
+        self,
+        rule: RuleOrPolicy = "patience",
+        *,
+        monitor: str | None = None,
+        train_monitor: str | None = None,
+        verbose: bool = False,
+        **options: Any,
+    ) -> None:
+        rule = open_rule(rule)
+        tuned = tuned_metric(rule)
+        val = monitor or tuned.val
+        train = train_monitor or (val == tuned.val and tuned.train) or Metric(val).training_name()
+        self._monitor = Monitor.of(rule, val, train if train != val else "train_loss", options)
+        self.stopper = self._monitor.stopper
+        super().__init__(val, mode=self.stopper.mode, verbose=verbose)
+        self._restart()
+
+    def _restart(self) -> None:
+        self.stopper.reset()
+        self.stopped_epoch = 0
+        self._trained: list[float] = []
+        """Training values logged since the last evaluation."""
+        self._waiting: float | None = None
+        """A validation value whose training value comes at the end of the epoch."""
+        self._steps: int | None = None
+        self._logged_per_step = self._past_first_epoch = False
+
+    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        if stage == "fit":  # A checkpoint's state is loaded after this.
+            self._restart()
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {"trained": list(self._trained), "waiting": self._waiting, "steps": self._steps}
+        return self.stopper.state_dict() | {"lightning": own}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.stopper.load_state_dict(state_dict)
+        own = state_dict["lightning"]
+        self._trained, self._waiting, self._steps = [*own["trained"]], own["waiting"], own["steps"]
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._global_step = trainer.global_step
+        self._steps = trainer.global_step if self._steps is None else self._steps
+        trainer.should_stop = trainer.should_stop or self.stopper.stopped
+
+    def on_train_batch_end(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
+        if not self.stopper.uses_train or trainer.global_step == self._global_step:
+            return
+        self._global_step, self._steps = trainer.global_step, (self._steps or 0) + 1
+        name, metrics = self._monitor.train, trainer.callback_metrics
+        if not self._past_first_epoch:
+            self._logged_per_step = name in metrics and f"{name}_step" not in metrics
+        # Only the steps that reach the log, so that a replay of it sees the same averages.
+        every = trainer.log_every_n_steps or 1
+        if self._logged_per_step and self._steps % every == 0:
+            self._trained.append(metrics[name].item())
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking or trainer.fast_dev_run:
+            return
+        metrics = trainer.callback_metrics
+        if self.monitor not in metrics:
+            raise CoiError(self._monitor.absence(metrics))
+        self._decide(trainer)
+        self._waiting = metrics[self.monitor].item()
+        if self._logged_per_step or not (self.stopper.uses_train and trainer.is_last_batch):
+            self._decide(trainer)
+
+    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        self._past_first_epoch = True
+        name, metrics = self._monitor.train, trainer.callback_metrics
+        value = metrics.get(f"{name}_epoch", metrics.get(name))
+        if value is not None and self.stopper.uses_train and not self._logged_per_step:
+            self._trained.append(value.item())
+        self._decide(trainer)
+
+    def _decide(self, trainer: Any) -> None:
+        if self._waiting is None:
+            return
+        # Every rank judges what rank 0 logged, so all stop together.
+        val, trained = trainer.strategy.broadcast((self._waiting, self._trained))
+        self._waiting, self._trained = None, []
+        for value in trained:
+            self.stopper.update(train=value)
+        if self.stopper.update(val):
+            trainer.should_stop, self.stopped_epoch = True, trainer.current_epoch
+            if self.verbose:
+                trainer.print(f"coi: {self.stopper}")

@@ -1,0 +1,178 @@
+"""`Stopper`: a stopping rule for any training loop."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any, SupportsFloat
+
+import numpy as np
+
+from coi_cli.errors import CoiError
+from coi_cli.live.rule import DIVERGED, LiveRule
+from coi_cli.metric import Metric
+from coi_cli.policy import Policy
+from coi_cli.stored import check_version, damaged
+
+FORMAT = "coi-stopper"
+FORMAT_VERSION = 1
+_POINTS_BEFORE_WARNING = 5
+_WHAT, _REMEDY = "The stopper's state", "Pass what state_dict() returned."
+
+
+class Stopper:
+    """Give it each evaluation, and it says when to stop: at the point where a replay would.
+
+    `rule` is in the syntax of `--rule`, or a `Policy`. `mode` (min or max) and `scale` (raw,
+    fraction or percent) default to the policy's, or else to a loss's. `budget` is the planned
+    number of evaluations; a policy has one for each `group` that it was tuned on. A NaN or
+    infinite validation value stops the run, unless `on_nan` is "skip".
+    """
+
+    def __init__(
+        self,
+        rule: str | Policy = "patience",
+        *,
+        mode: str | None = None,
+        scale: str | None = None,
+        budget: int | None = None,
+        group: str | None = None,
+        on_nan: str = "stop",
+    ) -> None:
+        self._rule = LiveRule.of(rule, budget, on_nan, group)
+        self._metric = (rule.metric if isinstance(rule, Policy) else Metric()).read_as(mode, scale)
+        self.reset()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **options: Any) -> "Stopper":
+        """From a file written by `coi tune --save`. The options are those of `Stopper`."""
+        return cls(Policy.load(path), **options)
+
+    def reset(self) -> None:
+        """Forget the run, to start another."""
+        self.points = 0
+        """The finite validation values so far. Once stopped, this is the stop."""
+        self.reason: str | None = None
+        """Why it stopped: "diverged", or the rule's name and what it saw."""
+        self.best_point: int | None = None
+        """Counted from 1."""
+        self.improved = False
+        """Whether the last update was a new best, which is when to save a checkpoint."""
+        self._logged = np.empty((2, 64))
+        self._train_total, self._train_count = 0.0, 0
+
+    @property
+    def stopped(self) -> bool:
+        return self.reason is not None
+
+    @property
+    def best_value(self) -> float | None:
+        """As it was logged."""
+        return None if self.best_point is None else float(self._logged[0, self.best_point - 1])
+
+    @property
+    def setting(self) -> str:
+        """The rule, with the defaults of what was left out."""
+        return str(self._rule.setting)
+
+    @property
+    def mode(self) -> str:
+        return self._metric.mode
+
+    @property
+    def uses_train(self) -> bool:
+        return self._rule.setting.uses_train
+
+    def update(self, val: SupportsFloat | None = None, train: SupportsFloat | None = None) -> bool:
+        """True once training should stop, and from then on.
+
+        Training values given without `val` are averaged into the next evaluation.
+        """
+        val, train = _number(val, "val"), _number(train, "train")
+        self.improved = False
+        if self.stopped:
+            return True
+        if train is not None and math.isfinite(train):
+            self._train_total += train
+            self._train_count += 1
+        if val is None:
+            return False
+        mean_train = self._train_total / self._train_count if self._train_count else math.nan
+        self._train_total, self._train_count = 0.0, 0
+        if math.isfinite(val):
+            self._add_point(val, mean_train)
+            self._test_last_point()
+        elif self._rule.on_nan == "stop":
+            self.reason = DIVERGED
+        return self.stopped
+
+    def state_dict(self) -> dict[str, Any]:
+        """The run so far, as data that JSON can hold. It does not include the rule."""
+        val, train = self._logged[:, : self.points].tolist()
+        return {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            "val": val,
+            "train": [value if math.isfinite(value) else None for value in train],
+            "train_since_last_point": [self._train_total, self._train_count],
+            "diverged": self.reason == DIVERGED,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from `state_dict()`. Whether it has stopped is for this stopper's rule to say."""
+        check_version(state, FORMAT, FORMAT_VERSION, _WHAT, _REMEDY)
+        try:
+            logged = np.array([state["val"], state["train"]], dtype=float)
+            total, number = state["train_since_last_point"]
+            pending, diverged = (float(total), int(number)), state["diverged"]
+            if logged.ndim != 2 or not np.isfinite(logged[0]).all():
+                raise ValueError("its validation values are not finite numbers")
+        except KeyError as error:
+            raise damaged(_WHAT, f"it has no {error}", _REMEDY) from error
+        except (TypeError, ValueError, OverflowError) as error:
+            raise damaged(_WHAT, str(error), _REMEDY) from error
+        self.reset()
+        self._train_total, self._train_count = pending
+        for val, train in logged.T.tolist():
+            self._add_point(val, train)
+        if diverged and self._rule.on_nan == "stop":
+            self.reason = DIVERGED
+        else:
+            self._test_last_point()
+
+    def __str__(self) -> str:
+        state = f"Stopped at point {self.points} ({self.reason})." if self.stopped else "Running."
+        if self.best_point is None:
+            return state
+        return f"{state} The best value, {self.best_value:.5g}, came at point {self.best_point}."
+
+    def __repr__(self) -> str:
+        return f"<Stopper {self.setting}: {self}>"
+
+    def _add_point(self, val: float, train: float) -> None:
+        if self.points == self._logged.shape[1]:
+            self._logged = np.hstack([self._logged, np.empty_like(self._logged)])
+        self._logged[:, self.points] = val, train
+        self.points += 1
+        best, to_error = self.best_value, self._metric.to_error
+        self.improved = best is None or to_error(val) < to_error(best)
+        if self.improved:
+            self.best_point = self.points
+
+    def _test_last_point(self) -> None:
+        val, train = self._metric.to_error(self._logged[:, : self.points])
+        if firing := self._rule.first_firing(val, train, start=max(1, self.points)):
+            self.reason = firing.reason
+        rule = self._rule.setting.rule
+        if rule.needs_train and self.points == _POINTS_BEFORE_WARNING and np.isnan(train).all():
+            warnings.warn(
+                f"{rule.name} cannot fire without training values, and has had none.", stacklevel=3
+            )
+
+
+def _number(value: SupportsFloat | None, name: str) -> float | None:
+    try:
+        # item() takes a tensor that has a gradient, or an array of one value, without complaint.
+        return None if value is None else float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise CoiError(f"{name} must be one number, got {value!r}.") from error

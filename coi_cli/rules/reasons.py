@@ -1,0 +1,42 @@
+"""Why a rule is true at a point, in words."""
+
+from typing import NamedTuple
+
+from coi_cli.rules import engine
+from coi_cli.rules.coi import pair_correlations
+from coi_cli.rules.protocol import Block
+from coi_cli.rules.settings import Setting
+from coi_cli.rules.values import format_value
+
+
+class Agreement(NamedTuple):
+    """The two members of COI that correlate best in a window."""
+
+    pair: tuple[str, str]
+    first_point: int
+    last_point: int
+    correlation: float
+
+
+def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | None:
+    """For the block's first run, in the window that ends at `point`."""
+    k, votes = setting["k"], engine.member_votes(setting.members, block)
+    names, windows = list(votes), [vote[:1, point - k : point] for vote in votes.values()]
+    found = [
+        Agreement((names[a], names[b]), point - k + 1, point, float(correlation[0, 0]))
+        for a, b, correlation in pair_correlations(windows, k, setting["constant"])
+    ]
+    return max(found, key=lambda own: round(own.correlation, 10), default=None)
+
+
+def why_true(setting: Setting, block: Block, point: int) -> str:
+    rule = setting.rule
+    value = engine.statistic(setting, block)[0, point - 1]
+    test = f"{value:.4g} {rule.fires} {format_value(setting[rule.threshold])}"
+    agreement = best_agreement(setting, block, point) if rule.has_members else None
+    if agreement is None:
+        return f"{rule.measures} {test}"
+    return (
+        f"{' and '.join(agreement.pair)} agree over points {agreement.first_point} to {point}, "
+        f"correlation {test}"
+    )
