@@ -155,15 +155,16 @@ def _follows_fit(run: RunRows, step: Array, rows: Ints, train_rows: Ints) -> boo
     steps, trained = step[rows], step[train_rows]
     if steps[-1] != max(steps[-2], trained.max(initial=-1)) + 1:
         return False
-    sparse = np.median(np.diff(steps[:-1])) > 1
-    if sparse and steps[-1] == steps[-2] + 1:
-        return True
+    usual_gap = np.median(np.diff(steps[:-1]))
+    sparse = usual_gap > 1
+    if sparse and steps[-1] - steps[-2] in (1, usual_gap):
+        return bool(steps[-1] - steps[-2] == 1)
     aligned = np.isin(steps[:-1], trained).all()
     alternating = not aligned and np.isin(steps[:-1] - 1, trained).all()
     if run.epoch is None or alternating:
         return False
-    new_epoch = run.epoch.values[rows[-1]] > run.epoch.values[max([rows[-2], *train_rows[-1:]])]
-    return bool(new_epoch and (sparse or aligned))
+    last_epoch = run.epoch.values[max([rows[-2], *train_rows[-1:]])]
+    return bool(run.epoch.values[rows[-1]] >= last_epoch + 1 and (sparse or aligned))
 
 
 def _restart_error(run: RunRows, counter: str, labels: Array, starts: Ints) -> CoiError:

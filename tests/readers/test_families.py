@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from helpers import needs
 
 from coi_cli import read_curves
 
@@ -114,7 +115,7 @@ def test_keras_history_under_validation_freq(coi, write):
 
 
 def test_event_files_span_folders_are_not_sampled_and_may_end_mid_record(tmp_path):
-    tensorboard = pytest.importorskip("tensorboardX")
+    tensorboard = needs("tensorboardX")
     for folder, offset in (("train", 0), ("validation", 0.5)):
         with tensorboard.SummaryWriter(str(tmp_path / "x" / folder)) as writer:
             for step in range(12_000):
@@ -124,3 +125,12 @@ def test_event_files_span_folders_are_not_sampled_and_may_end_mid_record(tmp_pat
     (run,) = read_curves(tmp_path)
     assert run.val.tolist() == [step + 0.5 for step in range(11_999)]
     assert run.train.tolist() == list(range(11_999))
+
+
+@pytest.mark.parametrize("last_step", [16, 19])
+def test_an_evaluation_one_step_after_a_training_record_is_kept(write, last_step):
+    records = [{"step": s, "epoch": s / 4, "loss": 1} for s in range(3, last_step, 3)]
+    records += [{"step": s, "epoch": s / 4, "eval_loss": 2} for s in (4, 8, 12, last_step)]
+    records.sort(key=lambda record: record["step"])
+    (run,) = read_curves(write("trainer_state.json", json.dumps({"log_history": records})))
+    assert run.epoch.tolist() == [1, 2, 3, last_step / 4]
