@@ -24,6 +24,16 @@ class Means:
     fired: Floats
     worst_regret: Floats
 
+    def at_worst(self, other: "Means") -> "Means":
+        return Means(
+            saved=np.minimum(self.saved, other.saved),
+            regret=np.maximum(self.regret, other.regret),
+            drop=np.maximum(self.drop, other.drop),
+            distance=np.maximum(self.distance, other.distance),
+            fired=np.minimum(self.fired, other.fired),
+            worst_regret=np.maximum(self.worst_regret, other.worst_regret),
+        )
+
     def frontier(self) -> Ints:
         """The settings that no other beats on both regret and savings, most cautious first."""
         saved = to_tie_precision(self.saved)

@@ -59,11 +59,12 @@ def learn(grid: Grid, split: Split, ledger: Ledger, seed: int) -> tuple[Grid, Me
     xgboost = import_extra("xgboost", "predict", "Fitting forecast")
     runs, budgets, inputs = split.runs, split.budgets, input_names()
     units = len(np.unique(split.folds.unit[split.searching]))
-    inner = Folds.deal(runs, "group" if 1 < units < len(runs) else "run", _INNER_FOLDS, seed)
+    by_group = 1 < units < len(runs)
+    inner = Folds.deal(runs, "group" if by_group else "run", _INNER_FOLDS, seed)
     owners, rows, gains = _examples(runs, budgets, inputs, ledger.scoring, seed)
     start = max(float(gains.mean()), 1e-6)
 
-    boosters, totals = [], []
+    boosters, totals, totals_if_guessed = [], [], []
     for fold in range(inner.count):
         seen, unseen = inner.fold[owners] != fold, inner.pick(inner.fold == fold)
         data = xgboost.QuantileDMatrix(
@@ -71,10 +72,17 @@ def learn(grid: Grid, split: Split, ledger: Ledger, seed: int) -> tuple[Grid, Me
         )
         options = _BOOSTING | {"seed": seed + fold, "base_score": start}
         boosters.append(xgboost.train(options, data, _TREES))
+        judged = replace(grid, model=_Booster(boosters[-1], inputs))
         own = Ledger(unseen, np.zeros(len(unseen), dtype=int), ledger.scoring, ledger.goal)
-        totals.append(own.totals((replace(grid, model=_Booster(boosters[-1], inputs)), budgets)))
-    model = average(boosters, inputs, start)
-    return replace(grid, model=model), as_means(np.concatenate(totals), len(runs))
+        totals.append(own.totals((judged, budgets)))
+        if by_group:
+            guessed = Budgets.learn(inner.pick(inner.fold != fold), split.budget)
+            totals_if_guessed.append(own.totals((judged, guessed)))
+    means = as_means(np.concatenate(totals), len(runs))
+    if by_group:
+        # A new group's budget may be given or guessed from the others. Count on neither.
+        means = means.at_worst(as_means(np.concatenate(totals_if_guessed), len(runs)))
+    return replace(grid, model=average(boosters, inputs, start)), means
 
 
 def _examples(
