@@ -1,10 +1,13 @@
 """Builders that the tests share."""
 
 import math
+import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from coi_cli import evaluate
 from coi_cli.curves import Curves, Run
@@ -16,6 +19,12 @@ SAMPLES = ROOT / "sample_curves" / "curves.parquet"
 SMALL = ROOT / "sample_curves" / "small.csv"
 COMMAND = [sys.executable, "-m", "coi_cli"]
 NAN = math.nan
+
+
+def needs(module):
+    """Import an optional library. Without it the test is skipped, except in CI."""
+    required = os.environ.get("COI_REQUIRE_EXTRAS")
+    return import_module(module) if required else pytest.importorskip(module)
 
 
 def make_run(val, train=None, name="a", group="all", **more):

@@ -1,5 +1,6 @@
 """Notices and progress bars, on standard error."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -20,7 +21,12 @@ def terminal_width() -> int:
 
 def paragraph(text: str) -> str:
     width = min(terminal_width(), 100)
-    return textwrap.fill(visible(text), width, break_long_words=False, break_on_hyphens=False)
+    # A setting too long for a line breaks after commas, where --rule allows white space.
+    words = (
+        word if len(word) <= width else re.sub(f"(.{{1,{width - 6}}},)", r"\1 ", word)
+        for word in visible(text).split(" ")
+    )
+    return textwrap.fill(" ".join(words), width, break_long_words=False, break_on_hyphens=False)
 
 
 def notify(notices: Iterable[str], label: str = "Note: ") -> None:

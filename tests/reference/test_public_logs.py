@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from helpers import needs
 
 # For each ambiguous log: what the message names, then flags and the reading that they give.
 AMBIGUOUS = {
@@ -26,7 +27,7 @@ AMBIGUOUS = {
 
 @pytest.fixture
 def cases(reference):
-    pytest.importorskip("tensorboardX")
+    needs("tensorboardX")
     found = json.loads((reference / "logs/expected.json").read_text())
     return [case | {"log": reference / "logs" / case["path"]} for case in found]
 

@@ -1,0 +1,82 @@
+import pytest
+from helpers import needs
+from tiny_models import RULES, examples, network
+
+torch, transformers = needs("torch"), needs("transformers")
+CoiStopping = needs("coi_cli.live.huggingface").CoiStopping
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.network = network()
+
+    def forward(self, x, labels):
+        predicted = self.network(x)
+        return {"loss": torch.nn.functional.mse_loss(predicted, labels), "logits": predicted}
+
+
+def make_trainer(folder, *callbacks, kind=transformers.Trainer, **more):
+    x, y, val_x, val_y = examples()
+    train, val = (
+        [{"x": a, "labels": b} for a, b in zip(*pair, strict=True)]
+        for pair in [(x, y), (val_x, val_y)]
+    )
+    usual = {"eval_strategy": "epoch", "save_strategy": "epoch", "logging_steps": 3}
+    usual |= {"num_train_epochs": 80, "learning_rate": 0.005, "lr_scheduler_type": "constant"}
+    quiet = {"report_to": [], "disable_tqdm": True, "use_cpu": True}
+    arguments = transformers.TrainingArguments(str(folder), **(usual | quiet | more))
+    return kind(Model(), arguments, train_dataset=train, eval_dataset=val, callbacks=[*callbacks])
+
+
+def losses(trainer):
+    return [record["eval_loss"] for record in trainer.state.log_history if "eval_loss" in record]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_it_stops_where_its_log_replays_and_the_best_is_loaded(rule, replay, tmp_path):
+    callback = CoiStopping(rule)
+    trainer = make_trainer(tmp_path, callback, load_best_model_at_end=True)
+    trainer.train()
+    seen = losses(trainer)
+    assert trainer.evaluate()["eval_loss"] == pytest.approx(min(seen))
+    assert len(seen) == callback.stopper.points == replay(tmp_path, rule)
+
+
+def test_it_resumes_from_a_checkpoint_and_otherwise_starts_afresh(tmp_path):
+    callback = CoiStopping("patience:n=4")
+    make_trainer(tmp_path, callback).train()
+    whole = callback.stopper.state_dict()
+    make_trainer(tmp_path / "again", callback).train()
+    assert callback.stopper.state_dict() == whole
+    resumed = CoiStopping("patience:n=4")
+    checkpoint = tmp_path / f"checkpoint-{4 * (len(whole['val']) - 2)}"
+    make_trainer(tmp_path / "rest", resumed).train(resume_from_checkpoint=str(checkpoint))
+    assert resumed.stopper.state_dict()["val"] == pytest.approx(whole["val"])
+
+
+def test_it_follows_metric_for_best_model(tmp_path):
+    callback = CoiStopping("patience:n=1")
+    options = {"metric_for_best_model": "loss", "greater_is_better": True}
+    make_trainer(tmp_path, callback, **options).train()
+    assert (callback.stopper.points, callback.stopper.best_point) == (2, 1)
+
+
+def test_a_name_that_is_not_logged_warns(tmp_path):
+    with pytest.warns(UserWarning, match="eval_f1"):
+        make_trainer(tmp_path, CoiStopping(monitor="f1"), num_train_epochs=2).train()
+
+
+def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
+    names, metric, values, stop = pasted("hf")
+
+    class Scripted(transformers.Trainer):
+        def evaluation_loop(self, *arguments, **more):
+            output = super().evaluation_loop(*arguments, **more)
+            output.metrics[f"eval_{metric}"] = values[round(self.state.epoch) - 1]
+            return output
+
+    options = {"kind": Scripted, "num_train_epochs": 40, **names["arguments"]}
+    trainer = make_trainer(tmp_path, *names["callbacks"], **options)
+    trainer.train()
+    assert len(losses(trainer)) == stop

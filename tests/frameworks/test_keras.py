@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from helpers import needs
+from tiny_models import RULES, examples
+
+from coi_cli import CoiError, read_curves
+
+keras = needs("keras")
+CoiStopping = needs("coi_cli.live.keras").CoiStopping
+X, Y, *VALIDATION = examples()
+
+
+def build():
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input([8]), keras.layers.Dense(64, "tanh")])
+    model.add(keras.layers.Dense(1))
+    model.compile(keras.optimizers.Adam(0.01), "mse")
+    return model
+
+
+def fit(model, *callbacks, epochs=80, **more):
+    options = {"batch_size": 16, "verbose": 0, "shuffle": False, "validation_data": VALIDATION}
+    return model.fit(X, Y, epochs=epochs, callbacks=list(callbacks), **options, **more).history
+
+
+@pytest.mark.parametrize("every", [1, 2])
+@pytest.mark.parametrize("rule", RULES)
+def test_it_stops_where_its_log_replays_and_restores_the_best(rule, every, replay, tmp_path):
+    model, callback, log = build(), CoiStopping(rule), tmp_path / "log.csv"
+    history = fit(model, callback, keras.callbacks.CSVLogger(log), validation_freq=every)
+    assert len(history["val_loss"]) == callback.stopper.points == replay(log, rule)
+    best = model.evaluate(*VALIDATION, verbose=0, batch_size=16)
+    assert best == pytest.approx(min(history["val_loss"]))
+    (run,) = read_curves(log)
+    assert run.val.tolist() == history["val_loss"]
+    assert run.train.tolist() == np.reshape(history["loss"], (-1, every)).mean(axis=1).tolist()
+
+
+def test_a_second_fit_starts_afresh():
+    callback = CoiStopping("patience:n=3")
+    assert fit(build(), callback) == fit(build(), callback)
+
+
+def test_a_resumed_fit_goes_on_from_its_state(tmp_path):
+    whole = len(fit(build(), CoiStopping("patience:n=5"))["loss"])
+    model, options = build(), {"state_path": tmp_path / "coi.json", "restore_best_weights": False}
+    fit(model, CoiStopping("patience:n=5", **options), epochs=whole - 2)
+    rest = fit(model, CoiStopping("patience:n=5", **options), initial_epoch=whole - 2)
+    assert len(rest["loss"]) == 2
+
+
+def test_monitored_names_give_the_direction_or_a_warning():
+    assert CoiStopping(monitor="val_accuracy").stopper.mode == "max"
+    with pytest.raises(CoiError, match="lower or higher"):
+        CoiStopping(monitor="val_thing")
+    with pytest.warns(UserWarning, match="val_mae"):
+        fit(build(), CoiStopping(monitor="val_mae"), epochs=1)
+
+
+def test_the_pasted_lines_stop_where_coi_predicted(pasted):
+    names, metric, values, stop = pasted("keras", keras=keras)
+    script = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, logs: logs.update({f"val_{metric}": values[epoch]})
+    )
+    assert len(fit(build(), script, *names["callbacks"], epochs=40)["loss"]) == stop

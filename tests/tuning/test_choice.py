@@ -1,0 +1,104 @@
+"""What tune chooses, against brute force, and what it may see while choosing."""
+
+from dataclasses import replace
+
+import literal
+import numpy as np
+import pytest
+from helpers import make_curves, needs, overfitting_runs
+
+from coi_cli import evaluate, tune
+
+RUNS = overfitting_runs(30, groups=6)
+LENGTHS = "patience:n=1:20:1,min_delta=0,warmup=0"
+
+
+def outcomes(n, runs):
+    stops = [literal.stop("patience", {"n": n}, list(r.val), list(r.train)) or 60 for r in runs]
+    drop = np.array([r.val[:stop].min() - r.val.min() for r, stop in zip(runs, stops, strict=True)])
+    return 100 * drop / [r.val.min() for r in runs], drop, 100 * (1 - np.array(stops) / 60)
+
+
+@pytest.mark.parametrize(
+    ("limits", "allowed"),
+    [
+        ({}, lambda regret, drop: regret.mean() <= 1),
+        ({"max_regret": 3}, lambda regret, drop: regret.mean() <= 3),
+        ({"max_worst_regret": 1}, lambda regret, drop: regret.max() <= 1),
+        ({"max_drop": 0.001}, lambda regret, drop: drop.mean() <= 0.001),
+    ],
+)
+def test_it_takes_the_boldest_setting_within_the_limits(limits, allowed):
+    boldest = next(n for n in range(1, 21) if allowed(*outcomes(n, RUNS)[:2]))
+    assert tune(make_curves(*RUNS), LENGTHS, **limits).policy.setting["n"] == boldest
+
+
+def test_figures_come_from_settings_chosen_on_the_other_folds():
+    result = tune(make_curves(*RUNS), LENGTHS, seconds_per_epoch=360, gpus=2)
+    own = result.per_run.query("rule == 'recommended'").set_index("run")
+    expected = []
+    for run in RUNS:
+        others = [r for r in RUNS if own["fold"][r.name] != own["fold"][run.name]]
+        n = next(n for n in range(1, 21) if outcomes(n, others)[0].mean() <= 1)
+        expected.append(np.ravel(outcomes(n, [run])))
+    regret, _, saved = np.transpose(expected)
+    row = result.summary.iloc[0]
+    assert (row["regret_pct"], row["saved_pct"]) == pytest.approx((regret.mean(), saved.mean()))
+    assert row["worst_regret_pct"] == pytest.approx(regret.max())
+    assert row["runs_over_limit"] == (regret > 1).sum()
+    assert row["gpu_hours_saved"] == pytest.approx((saved / 100 * 60).sum() * 0.1 * 2)
+    assert row["saved_pct_low"] < row["saved_pct"] < row["saved_pct_high"]
+
+
+def test_the_nemesid_objective_minimises_the_distance_from_the_oracle():
+    def distance(m, run):
+        size = np.abs(np.arange(1, 61) - run.oracle + run.val - run.val.min())
+        return size[m - 1] / size.max()
+
+    best = min(range(1, 61), key=lambda m: sum(distance(m, run) for run in RUNS))
+    result = tune(make_curves(*RUNS), "mne:m=1:60:1", objective="nemesid")
+    assert result.policy.setting["m"] == best
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"hold_out": "group"}, {"confidence": 0.5, "max_regret": 20}, {"rules": "forecast"}],
+)
+def test_a_folds_own_runs_cannot_change_its_setting(options):
+    if "rules" in options:
+        needs("xgboost")
+    runs = overfitting_runs(60, groups=6)
+    before = tune(make_curves(*runs), folds=3, **options).per_run
+    held_out = sorted(set(before.query("fold == 1")["run"]))
+    # Other values, scale and length. One run stays, so its stop also shows the fold's model.
+    other = overfitting_runs(60, points=200, seed=1)
+    changed = [
+        replace(new, group=old.group, val=new.val * 50) if old.name in held_out[1:] else old
+        for old, new in zip(runs, other, strict=True)
+    ]
+    after = tune(make_curves(*changed), folds=3, **options).per_run
+    own, chosen = before["fold"] == 1, ["run", "rule", "setting"]
+    assert before[own][chosen].equals(after[own][chosen])
+    kept = before["run"] == held_out[0]
+    assert before[kept]["stop"].equals(after[kept]["stop"])
+    assert not before[~own][["setting", "stop"]].equals(after[~own][["setting", "stop"]])
+
+
+def test_groups_stay_whole():
+    rows = tune(make_curves(*RUNS), "patience", hold_out="group").per_run
+    assert (rows.groupby("group")["fold"].nunique() == 1).all()
+
+
+def test_every_reported_setting_replays_to_its_stop():
+    curves = make_curves(*RUNS[:6])
+    for row in tune(curves, folds=2).per_run.query("run == 'r0000'").itertuples():
+        assert evaluate(curves, row.setting).per_run["stop"][1] == row.stop, row.setting
+
+
+def test_the_bound_is_the_oracle_at_no_regret_and_above_every_rule():
+    result = tune(make_curves(*RUNS))
+    oracle = np.mean([100 * (1 - run.oracle / 60) for run in RUNS])
+    assert result.bound.iloc[0].tolist() == pytest.approx([0, oracle])
+    reached = result.frontiers.query("regret_pct < 50")
+    bound = np.interp(reached["regret_pct"], *result.bound.to_numpy().T)
+    assert (reached["saved_pct"] <= bound + 0.1).all()
