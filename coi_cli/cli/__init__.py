@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import coi_cli
-from coi_cli.cli import convert, evaluate, rules, runs, tune, watch
+from coi_cli.cli import convert, evaluate, explain, report, rules, runs, tune, watch
 from coi_cli.cli.options import add_command, new_app
 from coi_cli.errors import CoiError
 from coi_cli.output.controls import visible
@@ -18,7 +18,16 @@ app = new_app(
     "Know when to stop training. Replay your logs through early-stopping rules, tune them, and "
     "run the best one.\n\n\b\nExample: coi evaluate runs/"
 )
-for command in (evaluate.evaluate, tune.tune, watch.watch, runs.runs, convert.convert, rules.rules):
+for command in (
+    evaluate.evaluate,
+    tune.tune,
+    watch.watch,
+    explain.explain,
+    report.report,
+    runs.runs,
+    convert.convert,
+    rules.rules,
+):
     add_command(app, command)
 
 

@@ -1,12 +1,14 @@
 """coi evaluate"""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 from coi_cli.cli import options
 from coi_cli.cli.options import Input, Weights, option, switch
 from coi_cli.cli.results import Output, protect
 from coi_cli.errors import CoiError, require_choice
+from coi_cli.output.figures.sheet import is_figure
 
 _HINDSIGHT = (
     "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
@@ -26,6 +28,9 @@ def evaluate(
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
     wide: Annotated[bool, switch("--wide", "One row per run, as in the paper's tables.")] = False,
     against: Annotated[str | None, option("RULE", "Test each rule against this one.")] = None,
+    plot: Annotated[
+        str | None, option("ranks|box", "Draw a figure, to -o FILE.png, .svg or .pdf.")
+    ] = None,
     seed: options.Seed = 0,
     *,
     weights: Weights,
@@ -44,16 +49,26 @@ def evaluate(
         require_choice("--by", by, ["group"])
     if bool(by) + (per_run or wide) + bool(against) > 1:
         raise CoiError("--by, --per-run and --against are different tables. Ask for one at a time.")
+    if plot is not None:
+        require_choice("--plot", plot, ["ranks", "box"])
+    figure, out = out.beside_figure(
+        None if is_figure(out.file) or not plot else Path(f"{plot}.png")
+    )
     rules = options.with_plugins(rules, plugins)
     frozen = options.load_policy(policy)
     curves = source.read(paths, frozen)
-    protect([*curves.files, policy, *(plugins or [])], out.file)
+    protect([*curves.files, policy, *(plugins or [])], out.file, figure)
     with progress_bar() as progress:
         result = evaluation.evaluate(
             curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(weights)
         )
+    if figure:
+        from coi_cli.output.figures import ranking
+
+        (ranking.nemesid_boxes if plot == "box" else ranking.rank_bars)(result).save(figure)
 
     below = [result.curves.census(), *[_HINDSIGHT] * result.hindsight]
+    below += [f"The figure is in {figure}."] * bool(figure)
     brief: tuple[str, ...] | None = None
     if wide:
         table = result.wide()

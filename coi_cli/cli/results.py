@@ -3,15 +3,17 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli.options import option, switch
 from coi_cli.errors import CoiError, require_choice, suggest
+from coi_cli.output.figures.sheet import figure_format, is_figure
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.text import Text
 
     from coi_cli.output.formats import Style
 
@@ -37,11 +39,22 @@ class Output:
     digits: Annotated[int | None, option("N", "Round to N decimals.", min=0, max=17)] = None
 
     def __post_init__(self) -> None:
-        _ = self.kind  # A bad format should fail before the work, not after it.
+        # A bad format should fail before the work, not after it.
+        if self.format or not is_figure(self.file):
+            _ = self.kind
 
     @property
     def file(self) -> Path | None:
         return None if str(self.output) == "-" else self.output
+
+    def beside_figure(self, named: Path | None = None) -> tuple[Path | None, "Output"]:
+        """The figure's file, named or else given as -o, and where the table then goes."""
+        if named is None and is_figure(self.file):
+            return replace(self, output=None).beside_figure(self.file)
+        if named:
+            figure_format(named)
+        _ = self.kind
+        return named, self
 
     @property
     def kind(self) -> str:
@@ -82,6 +95,7 @@ class Output:
         below: Sequence[str] = (),
         notices: Sequence[str] = (),
         verbatim: str = "",
+        picture: "Text | None" = None,
     ) -> None:
         """`brief` are the columns of the table for people.
 
@@ -92,7 +106,7 @@ class Output:
 
         frame = self._arranged(frame, brief if self.kind == "table" else None)
         if self.kind == "table":
-            self._show_table(frame, above, below, verbatim)
+            self._show_table(frame, above, below, picture or verbatim)
         else:
             send(formats.WRITERS[self.kind](frame, self.style), self.file)
         if self.kind != "table" or self.no_header:
@@ -100,7 +114,7 @@ class Output:
         notify(notices)
 
     def _show_table(
-        self, frame: "pd.DataFrame", above: Sequence[str], below: Sequence[str], verbatim: str
+        self, frame: "pd.DataFrame", above: Sequence[str], below: Sequence[str], inset: "Text | str"
     ) -> None:
         from rich.console import Console
         from rich.text import Text
@@ -112,7 +126,7 @@ class Output:
         parts = [render(frame, width, not self.no_header, self.digits)]
         if not self.no_header:
             top, bottom = (Text("\n".join(map(paragraph, lines))) for lines in (above, below))
-            parts = [part for part in (top, Text(verbatim), *parts, bottom) if part]
+            parts = [part for part in (top, Text.assemble(inset), *parts, bottom) if part]
         page = Text("\n\n").join(parts)
         if self.file or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
             send(f"{page.plain}\n".encode(), self.file)

@@ -41,7 +41,9 @@ def tune(
     grid: Annotated[str, option("wide|paper", "The values that are tried.")] = "wide",
     by: Annotated[str | None, option("group", "The recommendation's figures by group.")] = None,
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
-    plot: Annotated[Path | None, option("FILE", "Draw regret against savings.")] = None,
+    plot: Annotated[
+        Path | None, option("FILE", "Draw regret against savings: .png, .svg or .pdf.")
+    ] = None,
     *,
     aims: Aims,
     weights: Weights,
@@ -60,9 +62,10 @@ def tune(
         require_choice("--by", by, ["group"])
     if by and per_run:
         raise CoiError("--by and --per-run are different tables. Ask for one at a time.")
+    figure, out = out.beside_figure(plot)
     rules = options.with_plugins(rules, plugins)
     curves = source.read(paths)
-    protect([*curves.files, *(plugins or [])], out.file, save, plot)
+    protect([*curves.files, *(plugins or [])], out.file, save, figure)
     with progress_bar() as progress:
         chosen = asdict(aims) | asdict(weights)
         result = recommendation.tune(
@@ -70,6 +73,10 @@ def tune(
         )
     if save:
         result.policy.save(save)
+    if figure:
+        from coi_cli.output.figures.tradeoff import tradeoff
+
+        tradeoff(result).save(figure)
 
     figures = [*_FIGURES, *["distance"] * (aims.objective == "nemesid")]
     if by:

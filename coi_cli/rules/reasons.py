@@ -13,8 +13,7 @@ class Agreement(NamedTuple):
     """The two members of COI that correlate best in a window."""
 
     pair: tuple[str, str]
-    first_point: int
-    last_point: int
+    window: tuple[int, int]
     correlation: float
 
 
@@ -23,7 +22,7 @@ def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | No
     k, votes = setting["k"], engine.member_votes(setting.members, block)
     names, windows = list(votes), [vote[:1, point - k : point] for vote in votes.values()]
     found = [
-        Agreement((names[a], names[b]), point - k + 1, point, float(correlation[0, 0]))
+        Agreement((names[a], names[b]), (point - k + 1, point), float(correlation[0, 0]))
         for a, b, correlation in pair_correlations(windows, k, setting["constant"])
     ]
     return max(found, key=lambda own: round(own.correlation, 10), default=None)
@@ -37,6 +36,6 @@ def why_true(setting: Setting, block: Block, point: int) -> str:
     if agreement is None:
         return f"{rule.measures} {test}"
     return (
-        f"{' and '.join(agreement.pair)} agree over points {agreement.first_point} to {point}, "
+        f"{' and '.join(agreement.pair)} agree over points {agreement.window[0]} to {point}, "
         f"correlation {test}"
     )

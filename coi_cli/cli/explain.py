@@ -1,0 +1,69 @@
+"""coi explain"""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+from coi_cli.cli import options
+from coi_cli.cli.options import Input, Weights, option
+from coi_cli.cli.results import Output, protect
+
+_BRIEF = ("rule", "stop", "regret_pct", "saved_pct", "reason")
+_HINDSIGHT = "Each rule has its best setting for this run, chosen with hindsight."
+
+
+def explain(
+    paths: options.Paths = None,
+    run: Annotated[str | None, option("NAME", "The run. Default: a typical one.")] = None,
+    rules: options.Rules = None,
+    policy: options.PolicyPath = None,
+    plugins: options.Plugins = None,
+    grid: Annotated[str, option("paper|wide", "The values that are tried.")] = "paper",
+    *,
+    weights: Weights,
+    source: Input,
+    out: Output,
+) -> None:
+    """Draw one run, and say why each rule stopped where it did.
+
+    \b
+    Example: coi explain runs/ --run resnet-3 -o why.png
+    """
+    from coi_cli.caveats import data_caveats
+    from coi_cli.cli.console import progress_bar, terminal_width
+    from coi_cli.curves import Curves
+    from coi_cli.output import terminal_plot
+    from coi_cli.output.figures.runs import explained
+    from coi_cli.replay import evaluation, explanation
+
+    figure, out = out.beside_figure()
+    if not (out.format or out.file or out.columns):
+        out = replace(out, format="table")  # The picture is the point, in a pipe too.
+    rules = options.with_plugins(rules, plugins)
+    frozen = options.load_policy(policy)
+    curves = source.read(paths, frozen)
+    protect([*curves.files, policy, *(plugins or [])], out.file, figure)
+    row = explanation.pick_run(curves, run)
+    with progress_bar() as progress:
+        result = evaluation.evaluate(
+            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(weights)
+        )
+    why = explanation.explain(result, row)
+    if figure:
+        explained(why).save(figure)
+
+    title = f"Run {why.run.name}, {len(why.run):,} points."
+    if run is None and len(curves) > 1:
+        title += f" It is a typical one of {len(curves):,}; pick another with --run."
+    picture = terminal_plot.draw(why, min(terminal_width(), 140)) if out.for_people else None
+    out.show(
+        why.table,
+        brief=_BRIEF,
+        above=[title, *[terminal_plot.legend(why)] * bool(picture)],
+        picture=picture,
+        below=[_HINDSIGHT] * result.hindsight,
+        notices=[
+            *curves.notices,
+            *(frozen.mismatches(curves) if frozen else []),
+            *data_caveats(Curves([why.run])),
+        ],
+    )

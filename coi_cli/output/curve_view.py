@@ -1,0 +1,51 @@
+"""A run's curves as they are drawn: in logged units, on an axis that divergence cannot flatten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coi_cli.arrays import Floats, Ints
+from coi_cli.curves import Run
+from coi_cli.phrases import count
+
+_MOST_POINTS = 1000
+_HEADROOM = 4
+"""The axis spans at most this many times the range in which the run was healthy."""
+
+
+@dataclass(frozen=True)
+class CurveView:
+    points: Ints
+    val: Floats
+    train: Floats | None
+    limits: tuple[float, float]
+    remark: str
+    """What the picture cannot show."""
+
+    @classmethod
+    def of(cls, run: Run) -> "CurveView":
+        low, high = _error_range(run)
+        shown = np.union1d(np.linspace(1, len(run), _MOST_POINTS).astype(int), [run.oracle])
+        # Past the edge, but not so far that a renderer overflows.
+        far = high + 3 * (high - low)
+
+        def logged(errors: Floats) -> Floats:
+            return np.array([run.metric.to_logged(e) for e in np.minimum(errors, far)[shown - 1]])
+
+        off_scale = int((run.val > high).sum())
+        remarks = [f"{count(off_scale, 'value')} off the scale"] * bool(off_scale)
+        remarks += [f"diverged after point {len(run):,}"] * run.diverged
+        bottom, top = sorted(map(run.metric.to_logged, (low, high)))
+        train = None if run.train is None else logged(run.train)
+        return cls(shown, logged(run.val), train, (bottom, top), "; ".join(remarks))
+
+
+def _error_range(run: Run) -> tuple[float, float]:
+    both = run.val if run.train is None else np.concatenate([run.val, run.train])
+    both = np.clip(both, -1e300, 1e300)
+    low, highest = float(np.nanmin(both)), float(np.nanmax(both))
+    learning = np.quantile(run.val[: max(2, run.oracle)], 0.9, method="lower")
+    span = max(float(learning) - low, 0.25 * abs(low)) or float(np.median(run.val)) - low
+    high = min(highest, low + _HEADROOM * span) if span else highest
+    margin = 0.04 * (high - low) or 0.05 * abs(low) or 1.0
+    return low - margin, high + margin

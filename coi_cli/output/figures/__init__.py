@@ -1,0 +1,1 @@
+"""Figures, drawn with matplotlib: each is one or more panels on a sheet."""

@@ -1,0 +1,98 @@
+"""The paper's figures: how often each rule takes each rank, and NEMESID by group."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.output.figures.sheet import Panel, Sheet, short
+from coi_cli.output.palette import GREY, INK, colour_of
+from coi_cli.replay.evaluation import Evaluation
+
+_HINDSIGHT = " Each rule was tuned on each run with hindsight."
+
+
+def rank_bars(evaluation: Evaluation) -> Sheet:
+    rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
+    taken = pd.crosstab(rows["rule"], rows["rank"], normalize="index") * 100
+    taken = taken.reindex(columns=range(1, len(rules) + 1), fill_value=0)
+
+    def draw(rule: str, axes: Any) -> None:
+        axes.bar(taken.columns, taken.loc[rule], color=colour_of(rule))
+        axes.set(xlabel="rank within a run", ylabel="% of runs")
+        axes.set_xticks(taken.columns[:: 1 + len(rules) // 13])
+        axes.set_ylim(0, 1.05 * taken.to_numpy().max())
+
+    return Sheet(
+        [Panel(rule, partial(draw, rule), 2.7, 1.8) for rule in rules],
+        "How often each rule takes each rank, best rule first. Ties share a rank."
+        + _HINDSIGHT * evaluation.hindsight,
+    )
+
+
+def nemesid_boxes(
+    evaluation: Evaluation, most_groups: int = 36, most_points: int | None = None
+) -> Sheet:
+    """With `most_groups=0`, all runs are in one panel."""
+    rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
+    sizes = rows[rows["rule"] == "oracle"].groupby("group").size()
+    shown = sorted(sizes.nlargest(most_groups).index)
+    parts = {str(group): rows[rows["group"] == group] for group in shown}
+    if len(sizes) == 1 or not shown:
+        parts = {"all runs": rows}
+    caption = (
+        "NEMESID is 0 at the oracle and negative for a cheaper, earlier stop. A box holds the "
+        "middle half of the runs, a diamond is the mean, and lighter points are out of range."
+    )
+    caption += _HINDSIGHT * evaluation.hindsight
+    if 0 < len(shown) < len(sizes):
+        caption += f" These are the {len(shown)} largest of {len(sizes):,} groups."
+    if most_points and max(own["run"].nunique() for own in parts.values()) > most_points:
+        caption += f" Of a box's points, {most_points} evenly ranked ones are drawn."
+    width = 3.9 + 0.07 * min(24, max(map(len, rules)))
+    panels = [
+        Panel(name, partial(_boxes, own, rules, most_points), width, 0.9 + 0.29 * len(rules))
+        for name, own in parts.items()
+    ]
+    return Sheet(panels, caption)
+
+
+def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, axes: Any) -> None:
+    random, figures = np.random.default_rng(0), []
+    for place, rule in enumerate(rules):
+        own = rows[rows["rule"] == rule].sort_values("nemesid", kind="stable")
+        values = own["nemesid"].to_numpy(dtype=float)
+        if not len(values):
+            figures.append("")
+            continue
+        variance = f"{values.var(ddof=1):.2f}" if len(values) > 1 else "n/a"
+        figures.append(f"{values.mean():+.2f}  {variance}")
+        drawn = np.linspace(0, len(own) - 1, min(len(own), most_points or len(own))).astype(int)
+        axes.scatter(
+            values[drawn],
+            place + random.uniform(-0.28, 0.28, len(drawn)) * (len(drawn) > 1),
+            s=7,
+            color=colour_of(rule),
+            alpha=np.where(own["out_of_range"].to_numpy(dtype=bool)[drawn], 0.2, 0.85),
+            linewidths=0,
+            rasterized=len(drawn) > 20,
+        )
+        low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+        reach = values[np.abs(values - np.clip(values, low, high)) <= 1.5 * (high - low)]
+        outline = {"color": INK, "linewidth": 0.7}
+        axes.barh(place, high - low, 0.72, low, fill=False, edgecolor=INK, linewidth=0.7)
+        axes.vlines(median, place - 0.36, place + 0.36, **outline)
+        axes.hlines(
+            [place] * 2, [reach.min(initial=low), high], [low, reach.max(initial=high)], **outline
+        )
+        axes.plot(values.mean(), place, "D", color="white", markeredgecolor=INK, markersize=4)
+    axes.axvline(0, color=GREY, linewidth=0.5, zorder=0)
+    axes.set(xlim=(-1.06, 1.06), ylim=(len(rules) - 0.5, -0.5), xlabel="NEMESID (-1 to 1)")
+    axes.set_yticks(range(len(rules)), [short(rule, 24) for rule in rules])
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(range(len(rules)), figures, fontsize=8)
+    beside.tick_params(length=0)
+    beside.spines["right"].set_visible(False)
+    axes.annotate("mean   var", (1, 1), (4, 2), "axes fraction", "offset points", fontsize=8)

@@ -1,0 +1,20 @@
+"""One colour per rule, everywhere. They are Paul Tol's "muted" colour-blind-safe scheme."""
+
+INK, GREY = "#222222", "#777777"
+
+_COLOURS = {
+    "coi": "#882255",
+    "patience": "#332288",
+    "gl": "#117733",
+    "p": "#44AA99",
+    "pq": "#88CCEE",
+    "up": "#999933",
+    "hnr": "#DDCC77",
+    "og": "#CC6677",
+    "mne": "#AA4499",
+}
+
+
+def colour_of(label: str, neutral: str = INK) -> str:
+    """`label` is a rule as it was typed. Rules outside the scheme get the neutral colour."""
+    return _COLOURS.get(label.partition(":")[0].strip().lower(), neutral)
