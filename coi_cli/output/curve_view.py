@@ -9,8 +9,8 @@ from coi_cli.curves import Run
 from coi_cli.phrases import count
 
 _MOST_POINTS = 1000
-_HEADROOM = 4
-"""The axis spans at most this many times the range in which the run was healthy."""
+_HEADROOM, _MOST_HEADROOM = 2.5, 12
+"""The axis spans a few times the range in which the run learned; more if most values need it."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ def _error_range(run: Run) -> tuple[float, float]:
     both = run.val if run.train is None else np.concatenate([run.val, run.train])
     both = np.clip(both, -1e300, 1e300)
     low, highest = float(np.nanmin(both)), float(np.nanmax(both))
-    learning = np.quantile(run.val[: max(2, run.oracle)], 0.9, method="lower")
-    span = max(float(learning) - low, 0.25 * abs(low)) or float(np.median(run.val)) - low
-    high = min(highest, low + _HEADROOM * span) if span else highest
+    learning = float(np.quantile(run.val[: max(2, run.oracle)], 0.5, method="lower"))
+    span = max(learning - low, 0.25 * abs(low)) or float(np.median(run.val)) - low
+    most = float(np.quantile(run.val, 0.9, method="lower")) - low
+    reach = np.clip(1.2 * most, _HEADROOM * span, _MOST_HEADROOM * span)
+    high = min(highest, low + float(reach)) if span else highest
     margin = 0.04 * (high - low) or 0.05 * abs(low) or 1.0
     return low - margin, high + margin

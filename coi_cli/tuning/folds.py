@@ -48,6 +48,10 @@ class Folds:
     def count(self) -> int:
         return int(self.fold.max()) + 1
 
+    @property
+    def by_group(self) -> bool:
+        return int(self.unit.max()) + 1 < len(self.runs)
+
     @cached_property
     def cell(self) -> Ints:
         """Runs of one cell are on the same side of every split, so their totals can be shared."""

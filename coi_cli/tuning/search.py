@@ -21,6 +21,8 @@ from coi_cli.tuning.ledger import Ledger
 from coi_cli.tuning.outcomes import replay_grids
 
 DO_NOT_STOP = Setting(NEVER)
+_LEAD_ON_NEW_GROUPS = 0.25
+"""A few groups say little of how a model does on the next, so it must lead by this share."""
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,11 @@ def _pick(tried: list[Tried], split: Split, ledger: Ledger) -> Choice:
         if number is None:
             return -np.inf, 0.0, False
         regret = round(float(own.means.regret[number]), TIE_DECIMALS)
+        merit = float(goal.merit(own.means)[number])
+        if own.grid.rule.learned and split.folds.by_group:
+            merit -= _LEAD_ON_NEW_GROUPS * abs(merit)
         # All else equal, the rule that every framework already has.
-        return float(goal.merit(own.means)[number]), -regret, own.grid.rule is PATIENCE
+        return merit, -regret, own.grid.rule is PATIENCE
 
     # Picked before any test, so that the winner's certificate needs no correction either.
     winner = max(range(len(tried)), key=standing)

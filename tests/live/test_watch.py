@@ -102,7 +102,8 @@ def test_it_fires_while_the_pipe_is_open_and_waits_the_grace(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "rule", ["coi:k=20,alpha=0.3,members=gl+og,gl.alpha=2,og.alpha=0.1", "pq:alpha=2", "patience:n=7"]
+    "rule",
+    ["coi:k=9,alpha=0.3,members=gl+up,gl.alpha=2,up.s=1", "pq:alpha=2", "patience:n=7"],
 )
 def test_a_pipe_stops_where_the_replay_does(coi, rule):
     (run,) = overfitting_runs(1, seed=3)

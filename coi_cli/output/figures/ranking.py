@@ -56,7 +56,7 @@ def nemesid_boxes(
         Panel(name, partial(_boxes, own, rules, most_points), width, 0.9 + 0.29 * len(rules))
         for name, own in parts.items()
     ]
-    return Sheet(panels, caption)
+    return Sheet(panels, caption, columns=2 if len(panels) <= 4 else 3)
 
 
 def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, axes: Any) -> None:
@@ -68,14 +68,14 @@ def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, ax
             figures.append("")
             continue
         variance = f"{values.var(ddof=1):.2f}" if len(values) > 1 else "n/a"
-        figures.append(f"{values.mean():+.2f}  {variance}")
+        figures.append(f"{round(values.mean(), 2) + 0:+.2f}  {variance}")
         drawn = np.linspace(0, len(own) - 1, min(len(own), most_points or len(own))).astype(int)
         axes.scatter(
             values[drawn],
             place + random.uniform(-0.28, 0.28, len(drawn)) * (len(drawn) > 1),
             s=7,
             color=colour_of(rule),
-            alpha=np.where(own["out_of_range"].to_numpy(dtype=bool)[drawn], 0.2, 0.85),
+            alpha=np.where(own["out_of_range"].to_numpy(dtype=bool)[drawn], 0.33, 0.95),
             linewidths=0,
             rasterized=len(drawn) > 20,
         )

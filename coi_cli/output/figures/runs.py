@@ -44,7 +44,7 @@ def explained(explanation: Explanation) -> Sheet:
             _strip(strip, place, below)
             if strip.stop:
                 axes.axvline(strip.stop, color=colour_of(strip.label), linewidth=0.8, zorder=0)
-        labels = [f"{own.label} ·" if own.is_member else short(own.label, 24) for own in strips]
+        labels = [f"coi's {own.label}" if own.is_member else short(own.label, 24) for own in strips]
         below.set_yticks(range(len(strips)), labels)
         below.axvline(run.oracle, color=GREY, linewidth=0.8, linestyle=":")
         below.set(xlabel=_POINT, ylim=(len(strips) - 0.4, -0.6))
