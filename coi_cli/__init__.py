@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
+    from coi_cli.joining import join_settings
     from coi_cli.live.stopper import Stopper
     from coi_cli.overview import list_runs
     from coi_cli.policy import Policy
+    from coi_cli.prediction.checking import predict_calibration, predict_check, predict_importance
+    from coi_cli.prediction.features import predict_features
+    from coi_cli.prediction.filling import predict_fill
+    from coi_cli.prediction.records import Records, read_records
     from coi_cli.readers import read_curves
     from coi_cli.replay.evaluation import Evaluation, evaluate
     from coi_cli.rules.protocol import Block, Param, Rule
@@ -24,13 +29,21 @@ __all__ = [
     "Evaluation",
     "Param",
     "Policy",
+    "Records",
     "Rule",
     "Stopper",
     "Tuning",
     "__version__",
     "evaluate",
+    "join_settings",
     "list_runs",
+    "predict_calibration",
+    "predict_check",
+    "predict_features",
+    "predict_fill",
+    "predict_importance",
     "read_curves",
+    "read_records",
     "register_rule",
     "tune",
 ]
@@ -43,12 +56,20 @@ _HOMES = {
     "Evaluation": "replay.evaluation",
     "Param": "rules.protocol",
     "Policy": "policy",
+    "Records": "prediction.records",
     "Rule": "rules.protocol",
     "Stopper": "live.stopper",
     "Tuning": "tuning.recommendation",
     "evaluate": "replay.evaluation",
+    "join_settings": "joining",
     "list_runs": "overview",
+    "predict_calibration": "prediction.checking",
+    "predict_check": "prediction.checking",
+    "predict_features": "prediction.features",
+    "predict_fill": "prediction.filling",
+    "predict_importance": "prediction.checking",
     "read_curves": "readers",
+    "read_records": "prediction.records",
     "register_rule": "rules.registry",
     "tune": "tuning.recommendation",
 }

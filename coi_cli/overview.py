@@ -10,6 +10,13 @@ from coi_cli.curves import Curves, Run
 from coi_cli.phrases import count, duration
 from coi_cli.replay.evaluation import whole_if_possible
 
+OUTCOME_COLUMNS = (
+    *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),
+    *("train_column", "val_column", "after_best_pct", "seconds_after_best", "diverged_points"),
+    *("stopped_early", "verdict"),
+)
+"""The columns of `list_runs` that are known only after training."""
+
 
 def list_runs(curves: Curves) -> pd.DataFrame:
     """One row per run. `best_val` is in logged units."""

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import coi_cli
-from coi_cli.cli import convert, evaluate, explain, report, rules, runs, tune, watch
+from coi_cli.cli import convert, evaluate, explain, predict, report, rules, runs, tune, watch
 from coi_cli.cli.options import add_command, new_app
 from coi_cli.errors import CoiError
 from coi_cli.output.controls import visible
@@ -29,6 +29,7 @@ for command in (
     rules.rules,
 ):
     add_command(app, command)
+app.add_typer(predict.app, name="predict")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,23 +1,35 @@
 """coi runs"""
 
+from pathlib import Path
+from typing import Annotated
+
 from coi_cli.cli import options
-from coi_cli.cli.options import Input
+from coi_cli.cli.options import Input, option
 from coi_cli.cli.results import Output, protect
 
 
-def runs(paths: options.Paths = None, *, source: Input, out: Output) -> None:
-    """Show what was read, and how much training came after each best point.
+def runs(
+    paths: options.Paths = None,
+    join: Annotated[
+        Path | None, option("FILE", "Add a table of settings, for `coi predict`.")
+    ] = None,
+    *,
+    source: Input,
+    out: Output,
+) -> None:
+    """Show what was read, and each run's best point.
 
     \b
     Example: coi runs lightning_logs/
     """
     from coi_cli.caveats import data_caveats
+    from coi_cli.joining import join_settings
     from coi_cli.overview import headline, list_runs
 
     curves = source.read(paths)
-    protect(curves.files, out.file)
+    protect([*curves.files, join], out.file)
     out.show(
-        list_runs(curves),
+        join_settings(curves, join, source.encoding) if join else list_runs(curves),
         brief=["run", "points", "oracle_epoch", "best_val", "verdict"],
         above=[curves.describe()],
         below=[

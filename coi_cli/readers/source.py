@@ -73,18 +73,27 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        encoding = self.encoding or "utf-8-sig"
-        try:
+        with self._decoding() as encoding:
             if not self.growing:
                 return self.data.decode(encoding)
             text = codecs.getincrementaldecoder(encoding)().decode(self.data)
             return text if text.rstrip().endswith(("}", "]")) else text[: text.rfind("\n") + 1]
+
+    def lines(self) -> Iterator[str]:
+        """The text as a stream, for a file of any size."""
+        with self.open() as file, self._decoding() as encoding:
+            yield from io.TextIOWrapper(file, encoding)
+
+    @contextmanager
+    def _decoding(self) -> Iterator[str]:
+        try:
+            yield self.encoding or "utf-8-sig"
         except LookupError as error:
             raise CoiError(f"Unknown --encoding '{self.encoding}'. Try cp1252.") from error
         except UnicodeError as error:
             raise CoiError(
-                f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is a text "
-                "log, name its encoding, as in --encoding utf-16 or --encoding cp1252."
+                f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is text, "
+                "name its encoding, as in --encoding utf-16 or --encoding cp1252."
             ) from error
 
     def release(self) -> None:

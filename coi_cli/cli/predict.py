@@ -1,0 +1,185 @@
+"""coi predict check, fill and features"""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coi_cli.cli import options
+from coi_cli.cli.options import add_command, new_app, option, switch
+from coi_cli.cli.results import Output, protect
+from coi_cli.errors import CoiError
+
+if TYPE_CHECKING:
+    from coi_cli.prediction.records import Records
+
+RecordsPath = Annotated[
+    Path | None,
+    typer.Argument(metavar="RECORDS", help="Experiments, one a row, or -.", show_default=False),
+]
+
+
+@dataclass(frozen=True)
+class Columns:
+    target: Annotated[list[str] | None, option("COLUMN", "The score. Repeats, one a model.")] = None
+    ids: Annotated[
+        list[str] | None, option("COLUMN", "Names a thing, such as a language. Repeats.", "--id")
+    ] = None
+    drop: Annotated[
+        list[str] | None, option("COLUMN", "Not a feature. Repeats; takes patterns: '* freq'.")
+    ] = None
+    encoding: options.Encoding = None
+
+    def read(self, path: Path | None, *outputs: Path | None) -> "Records":
+        from coi_cli.prediction.records import read_records
+
+        (source,) = options.paths_or_pipe([path] if path else None)
+        protect([source], *outputs)
+        named = {"ids": self.ids or (), "drop": self.drop or ()}
+        return read_records(source, self.target or (), encoding=self.encoding, **named)
+
+
+@dataclass(frozen=True)
+class Folding:
+    hold_out: Annotated[str | None, option("COLUMN", "Keep its values whole in folds.")] = None
+    folds: Annotated[int, option("N", "The number of folds.")] = 5
+    seed: options.Seed = 0
+
+
+@dataclass(frozen=True)
+class Fitting:
+    model: Annotated[str, option("default|xgboost", "The predictor inside intervals.")] = "default"
+    resamples: Annotated[int, option("N", "Models in a bootstrap interval.")] = 20
+
+
+def check(
+    path: RecordsPath = None,
+    repeats: Annotated[int, option("N", "Deal the folds this many times.")] = 1,
+    calibration: Annotated[bool, switch("--calibration", "Check the intervals instead.")] = False,
+    levels: Annotated[
+        list[float] | None, option("P", "Repeats. Default: 0.5, 0.8, 0.9, 0.95.", "--level")
+    ] = None,
+    interval: Annotated[str | None, option("conformal|bootstrap", "Check only this kind.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Draw the reliability diagram.")] = None,
+    importance: Annotated[bool, switch("--importance", "Rank the features instead.")] = False,
+    *,
+    roles: Columns,
+    folding: Folding,
+    fitting: Fitting,
+    out: Output,
+) -> None:
+    """Measure how well scores can be predicted.
+
+    \b
+    Example: coi predict check runs.csv --target BLEU --id Source
+    """
+    from coi_cli.cli.console import notify, progress_bar
+    from coi_cli.prediction import checking
+    from coi_cli.prediction.intervals import KINDS
+
+    figure, out = out.beside_figure(plot)
+    calibration = calibration or bool(figure or levels or interval)
+    if calibration and importance:
+        raise CoiError("--calibration and --importance are different tables. Ask for one.")
+    records = roles.read(path, out.file, figure)
+    notify(records.notices, label="Warning: ")
+    how = f"whole values of {folding.hold_out}" if folding.hold_out else "random rows"
+    below = [f"Scored on {how}, held out in turn."]
+    if records.ids and not folding.hold_out:
+        below.append(f"For a new {records.ids[0]}, that flatters: check with --hold-out.")
+    with progress_bar() as progress:
+        common = {"repeats": repeats, "progress": progress, **asdict(folding)}
+        if importance:
+            table = checking.predict_importance(records, seed=folding.seed)
+            below = ["Each column's share of what the boosted trees gain by splitting."]
+        elif calibration:
+            kinds = [interval] if interval else KINDS
+            table = checking.predict_calibration(
+                records,
+                levels=levels or checking.LEVELS,
+                intervals=kinds,
+                **asdict(fitting),
+                **common,
+            )
+        else:
+            table = checking.predict_check(records, **common)
+    if figure:
+        from coi_cli.output.figures.reliability import reliability
+
+        reliability(table).save(figure)
+    out.show(table, below=below)
+
+
+def fill(
+    path: RecordsPath = None,
+    level: Annotated[float, option("P", "The share of scores that intervals cover.")] = 0.9,
+    interval: Annotated[str, option("conformal|bootstrap", "The kind of interval.")] = "conformal",
+    *,
+    roles: Columns,
+    folding: Folding,
+    fitting: Fitting,
+    out: Output,
+) -> None:
+    """Predict the missing scores, with intervals.
+
+    \b
+    Example: coi predict fill runs.csv --target BLEU --id Source --level 0.9
+    """
+    from coi_cli.cli.console import notify, progress_bar
+    from coi_cli.prediction.filling import ADDED, fill_notices, predict_fill
+
+    records = roles.read(path, out.file)
+    notify(records.notices, label="Warning: ")
+    with progress_bar() as progress:
+        chosen = asdict(folding) | asdict(fitting)
+        table = predict_fill(records, level=level, interval=interval, progress=progress, **chosen)
+    labels = records.ids or ([] if "run" in table else records.features[:3])
+    brief = ["run", *labels, *["target"] * (len(records.targets) > 1), *ADDED]
+    out.show(
+        table,
+        brief=[name for name in brief if name in table and (name != "unseen" or table[name].any())],
+        below=[f"lower and upper bound a {100 * level:g}% {interval} interval."],
+        notices=fill_notices(records, table),
+    )
+
+
+def features(
+    corpora: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="CORPUS", help="Text or CoNLL-U.", show_default=False),
+    ] = None,
+    against: Annotated[Path | None, option("CORPUS", "The task's corpus, to compare with.")] = None,
+    language: Annotated[
+        list[str] | None, option("CODE", "ISO 639-3. One, or one for each corpus.")
+    ] = None,
+    against_language: Annotated[str | None, option("CODE", "The task's language.")] = None,
+    encoding: options.Encoding = None,
+    *,
+    out: Output,
+) -> None:
+    """Describe corpora and languages, as features for records.
+
+    \b
+    Example: coi predict features de.txt --against en.txt
+    """
+    from coi_cli.cli.console import progress_bar
+    from coi_cli.prediction.features import predict_features
+
+    paths = corpora or ([] if language else options.paths_or_pipe(None))
+    protect([*paths, against], out.file)
+    with progress_bar() as progress:
+        table = predict_features(
+            *paths,
+            against=against,
+            language=language,
+            against_language=against_language,
+            encoding=encoding,
+            progress=progress,
+        )
+    out.show(table)
+
+
+app = new_app("Predict the score of experiments not yet run.", completion=False)
+for command in (check, fill, features):
+    add_command(app, command)

@@ -1,0 +1,58 @@
+"""`runs --join`: each run beside its settings, and the settings that have no run yet."""
+
+import os
+
+import pandas as pd
+
+from coi_cli import names
+from coi_cli.curves import Curves
+from coi_cli.errors import CoiError
+from coi_cli.overview import list_runs
+from coi_cli.phrases import listing
+from coi_cli.readers.frames import read_frame
+from coi_cli.readers.roles import first_named
+
+NOT_RUN, TOO_SHORT = "not run", "fewer than 2 points"
+
+
+def join_settings(
+    curves: Curves, settings: str | os.PathLike[str] | pd.DataFrame, encoding: str | None = None
+) -> pd.DataFrame:
+    """`list_runs`, with the columns of a table that has one row for each run name."""
+    frame = read_frame(settings, encoding, names.RUN_NAMES)
+    key = first_named(frame.names, [*names.RUN_NAMES, "name"])
+    if key is None:
+        raise CoiError(f"{frame.name} has no column of run names. Add one called run.")
+    group = first_named(frame.names, names.GROUP_NAMES)
+    roles = {key: "run"} | ({group: "group"} if group else {})
+    runs = list_runs(curves)
+    short = [(run.name, run.group, run.source, len(run), run.diverged) for run in curves.left_out]
+    if short:
+        left_out = pd.DataFrame(short, columns=["run", "group", "source", "points", "diverged"])
+        runs = pd.concat([_nullable(runs), _nullable(left_out).assign(verdict=TOO_SHORT)])
+    clashes = {name: f"{name}_setting" for name in runs.columns}
+    table = frame.typed(text=roles).rename(columns=clashes | roles)
+
+    keys = ["run", "group"] if group and len(curves.groups) > 1 else ["run"]
+    if group and keys == ["run"]:
+        runs = runs.drop(columns="group")
+    for own, where in ((table, frame.name), (runs, "the curves")):
+        if len(twice := own["run"][own.duplicated(keys)]):
+            raise CoiError(
+                f"Run {twice.iloc[0]} is in {where} more than once. Keep one row for each run, "
+                "with a group column if groups share names."
+            )
+    text = dict.fromkeys(keys, object)
+    joined = _nullable(runs).astype(text).merge(table.astype(text), "outer", keys, indicator=True)
+    sides = joined.pop("_merge")
+    if not (sides == "both").any():
+        raise CoiError(
+            f"No run of {frame.name} ({listing(table['run'].dropna())}) is among the curves "
+            f"({listing(runs['run'])}). Use the names and groups that `coi runs` shows."
+        )
+    return joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
+
+
+def _nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """So that rows with no run leave whole numbers and flags as they are."""
+    return table.convert_dtypes(convert_string=False, convert_floating=False)

@@ -1,0 +1,90 @@
+"""`predict fill`: the scores that are missing, each with an interval."""
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.arrays import Ints
+from coi_cli.parallel import Progress, no_progress
+from coi_cli.phrases import count, listing
+from coi_cli.prediction.cells import MODEL, SETTING, Cells
+from coi_cli.prediction.checking import groups_of
+from coi_cli.prediction.intervals import Intervals
+from coi_cli.prediction.predictors import MODELS
+from coi_cli.prediction.records import Records
+
+ADDED = ("predicted", "lower", "upper", "unseen")
+
+
+def predict_fill(
+    records: Records,
+    *,
+    level: float = 0.9,
+    interval: str = "conformal",
+    model: str = "default",
+    hold_out: str | None = None,
+    folds: int = 5,
+    resamples: int = 20,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> pd.DataFrame:
+    """The rows with no score, with `predicted`, `lower`, `upper` and the ids that are `unseen`.
+
+    With several targets there is a row for each missing score, and `target` says whose it is.
+    """
+    maker = Intervals(interval, [level], model, folds, resamples, seed)
+    cells = Cells.of(records).without(unusable(records))
+    asked_groups, asked_unknown = groups_of(records, cells, hold_out)
+    fit, missing = cells.scored, np.flatnonzero(np.isnan(cells.score))
+    missing = missing[np.lexsort((cells.target[missing], cells.row[missing]))]
+    novelty = _unseen_ids(cells, missing)
+    figures = np.full((3, len(missing)), np.nan)
+    for unseen in dict.fromkeys(novelty):
+        own = np.array([names == unseen for names in novelty])
+        # Calibrate as these rows will be met: with whole values of the coarsest new id held out.
+        sizes = {name: len(np.unique(cells.codes[name][fit])) for name in unseen}
+        coarsest = min(unseen, key=sizes.__getitem__, default=None)
+        groups = asked_groups if hold_out or not coarsest else cells.codes[coarsest]
+        blind = cells.without([*unseen, *asked_unknown])
+        predicted = MODELS[model](blind, fit, missing[own], seed)
+        lower, upper = maker.bounds(blind, (fit, missing[own]), groups, progress)[:, 0]
+        figures[:, own] = predicted, np.minimum(lower, predicted), np.maximum(upper, predicted)
+    if cells.score[fit].min() >= 0:
+        figures = np.maximum(figures, 0)  # No negative epochs, losses or BLEU.
+
+    flags = [
+        "+".join(name.strip("()") if name in (MODEL, SETTING) else name for name in names) or None
+        for names in novelty
+    ]
+    added = dict(zip(ADDED, [*figures, pd.Series(flags, dtype=object)], strict=True))
+    if len(records.targets) > 1:
+        added = {"target": np.array(records.targets)[cells.target[missing]]} | added
+    table = records.table.iloc[cells.row[missing]].reset_index(drop=True)
+    return table.rename(columns={name: f"{name}_input" for name in added}).assign(**added)
+
+
+def unusable(records: Records) -> list[str]:
+    """Features that every row to fill lacks. A model that leaned on them would be misled."""
+    to_fill = records.table[records.table[records.targets].isna().any(axis=1)]
+    return [name for name in records.features if len(to_fill) and to_fill[name].isna().all()]
+
+
+def fill_notices(records: Records, filled: pd.DataFrame) -> list[str]:
+    found = []
+    if filled.empty:
+        found.append("Every row has a score. Add rows with an empty one for what you have not run.")
+    if left_out := unusable(records):
+        found.append(f"Left out {listing(left_out)}: no row to fill has a value there.")
+    if novel := int(filled["unseen"].notna().sum()):
+        found.append(
+            f"{count(novel, 'row')} with an id that no finished experiment has: see the column "
+            "unseen. Their conformal intervals come from holding out whole ids."
+        )
+    if filled["lower"].isna().any():
+        found.append("Bounds are empty where there are too few scores or ids. Lower --level.")
+    return found
+
+
+def _unseen_ids(cells: Cells, missing: Ints) -> list[tuple[str, ...]]:
+    names = [*cells.ids, *[MODEL] * (MODEL in cells.codes)]
+    new = {n: ~np.isin(cells.codes[n][missing], cells.codes[n][cells.scored]) for n in names}
+    return [tuple(name for name in names if new[name][at]) for at in range(len(missing))]

@@ -1,0 +1,125 @@
+"""Ways to predict a score. Each fits on some cells and returns its predictions for others."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.arrays import Array, Floats, Ints
+from coi_cli.errors import import_extra
+from coi_cli.prediction.cells import MODEL, SETTING, Cells
+
+Predictor = Callable[[Cells, Ints, Ints, int], Floats]
+"""Takes the cells, those to fit on, those to predict, and a seed."""
+
+PUBLISHED = {"objective": "reg:squarederror", "eta": 0.1, "max_depth": 10}
+PUBLISHED_TREES = 100
+_SHALLOW = {"eta": 0.15, "max_depth": 5, "subsample": 0.8, "colsample_bynode": 0.3, "max_bin": 64}
+_SHALLOW_TREES = 200
+_EXTRA_TREES = 64
+_MOST_LEVELS = 128
+_FEWEST_FOR_AN_EFFECT = 3
+
+
+def overall_mean(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+    return np.full(len(new), cells.score[fit].mean())
+
+
+def mean_by(category: str, cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+    codes = cells.codes[category]
+    means = pd.Series(cells.score[fit]).groupby(codes[fit]).mean().reindex(codes[new])
+    return np.array(means.fillna(cells.score[fit].mean()), dtype=float)
+
+
+def published(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+    """Xia et al.'s XGBoost, on the features alone."""
+    inputs, _ = _inputs(cells, fit, [name for name in cells.codes if name not in cells.ids])
+    booster = _boost(PUBLISHED, PUBLISHED_TREES, inputs[fit], cells.score[fit], seed)
+    return np.array(booster.inplace_predict(inputs[new]), dtype=float)
+
+
+def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+    """The mean of shallow boosted trees, and of extra trees that know each category's effect."""
+    ensemble = import_extra("sklearn.ensemble", "predict", "coi predict")
+    centre, spread = cells.score[fit].mean(), cells.score[fit].std() or 1.0
+    scores = (cells.score[fit] - centre) / spread
+    inputs, _ = _inputs(cells, fit, cells.codes)
+    boosted = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed)
+
+    numbers = [_ranks(values, fit) for values in cells.numbers.values()]
+    effects = _effects(cells, fit, scores)
+    smooth = np.column_stack([*numbers, *effects, sum(effects, np.zeros(len(cells.score)))])
+    forest = ensemble.ExtraTreesRegressor(_EXTRA_TREES, max_features=0.4, random_state=seed)
+    both = forest.fit(smooth[fit], scores).predict(smooth[new]) + boosted.inplace_predict(
+        inputs[new]
+    )
+    predicted: Floats = centre + spread * both / 2
+    return predicted
+
+
+MODELS: dict[str, Predictor] = {"xgboost": published, "default": default}
+
+
+def baselines(cells: Cells) -> dict[str, Predictor]:
+    found: dict[str, Predictor] = {"mean": overall_mean}
+    found |= {f"mean:{name}": partial(mean_by, name) for name in cells.ids if name != SETTING}
+    if MODEL in cells.codes:
+        found |= {"mean:model": partial(mean_by, MODEL), "model-wise": partial(mean_by, SETTING)}
+    return found
+
+
+def gain_shares(cells: Cells, seed: int) -> pd.Series:
+    """Each column's share of what the default's boosted trees gain by splitting."""
+    fit = cells.scored
+    inputs, owners = _inputs(cells, fit, cells.codes)
+    scores = (cells.score[fit] - cells.score[fit].mean()) / (cells.score[fit].std() or 1.0)
+    gains = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed).get_score(
+        importance_type="total_gain"
+    )
+    by_input = pd.Series([gains.get(f"f{n}", 0.0) for n in range(len(owners))], owners, float)
+    by_column = by_input.groupby(level=0).sum().reindex([*cells.numbers, *cells.codes]).fillna(0)
+    return by_column / (by_column.sum() or 1.0)
+
+
+def _boost(options: dict[str, Any], trees: int, inputs: Array, scores: Floats, seed: int) -> Any:
+    xgboost = import_extra("xgboost", "predict", "coi predict")
+    # One thread each: folds run side by side, and the result does not depend on the cores.
+    data = xgboost.DMatrix(inputs, scores, nthread=1)
+    return xgboost.train(options | {"seed": seed, "nthread": 1}, data, trees)
+
+
+def _inputs(cells: Cells, fit: Ints, categories: Iterable[str]) -> tuple[Array, list[str]]:
+    """Numbers as they are and categories one-hot, with the column that each input came from."""
+    columns: list[tuple[str, Array]] = list(cells.numbers.items())
+    for name in categories:
+        codes = cells.codes[name]
+        counts = np.bincount(codes[np.unique(fit)])
+        common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        columns += [(name, codes == level) for level in common if counts[level] > 1]
+    inputs = [values for _, values in columns] or [np.zeros(len(cells.score))]
+    return np.array(inputs, dtype=np.float32).T, [name for name, _ in columns]
+
+
+def _ranks(values: Floats, fit: Ints) -> Floats:
+    """Extra trees cut at random, which on a skewed column nearly always misses the bulk."""
+    known = np.unique(values[fit][~np.isnan(values[fit])])
+    if not len(known):
+        return np.zeros(len(values))
+    return np.nan_to_num(np.interp(values, known, np.linspace(0, 1, len(known))), nan=-0.2)
+
+
+def _effects(cells: Cells, fit: Ints, scores: Floats) -> list[Floats]:
+    """What each category's value adds to the score, by ridge regression. 0 for a rare value."""
+    effects = {name: np.zeros(len(cells.score)) for name in cells.codes}
+    left = scores.copy()
+    for _ in range(20):
+        for name, codes in cells.codes.items():
+            left += effects[name][fit]
+            levels = codes.max() + 1
+            common = np.bincount(codes[np.unique(fit)], minlength=levels) >= _FEWEST_FOR_AN_EFFECT
+            counts = np.bincount(codes[fit], minlength=levels)
+            effects[name] = (common * np.bincount(codes[fit], left, levels) / (counts + 1))[codes]
+            left -= effects[name][fit]
+    return list(effects.values())

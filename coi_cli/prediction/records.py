@@ -1,0 +1,89 @@
+"""A table of experiments: which columns are scores, which name things, and which are features."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.errors import CoiError
+from coi_cli.overview import OUTCOME_COLUMNS
+from coi_cli.phrases import listing
+from coi_cli.prediction.leaks import giveaways
+from coi_cli.readers.frames import Frame, read_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """What `read_records` found."""
+
+    table: pd.DataFrame
+    targets: list[str]
+    ids: list[str]
+    features: list[str]
+    notices: list[str]
+
+    @property
+    def categories(self) -> list[str]:
+        """The ids, and the features that hold text."""
+        text = [name for name in self.features if self.table[name].dtype == object]
+        return [*self.ids, *text]
+
+
+def read_records(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    target: str | Iterable[str],
+    *,
+    ids: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    encoding: str | None = None,
+) -> Records:
+    """Read experiments, one a row. Every column that is no target or id is a feature.
+
+    Several targets are one model's score each. `drop` takes names, or patterns such as `* freq`.
+    """
+    wanted, named = _names(target), _names(ids)
+    if not wanted:
+        raise CoiError("Name the column of scores with --target.")
+    frame = read_frame(source, encoding, [*wanted, *named])
+    targets = list(dict.fromkeys(frame.find(name, "--target") for name in wanted))
+    id_columns = list(dict.fromkeys(frame.find(name, "--id") for name in named))
+    dropped = {name for pattern in _names(drop) for name in _matching(frame, pattern)}
+    if both := set(targets) & {*id_columns, *dropped}:
+        raise CoiError(f"{both.pop()} is a --target, so it cannot be an --id or be dropped.")
+    table = frame.typed(numbers=targets, text=id_columns)
+    for name in targets:
+        infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > 1e30
+        if infinite.any():
+            raise CoiError(
+                f"{frame.place(int(infinite.argmax()))}, column {name}: the score is infinite, or "
+                "past 1e30. Correct it, or leave the cell blank."
+            )
+
+    if "run" in table and not {"oracle", "oracle_epoch", "best_val"}.isdisjoint(table.columns):
+        dropped |= {"run", *OUTCOME_COLUMNS}  # From `coi runs`: known only after training.
+    taken = {*targets, *id_columns, *dropped}
+    features = [n for n in table.columns if n not in taken and not n.startswith("Unnamed: ")]
+    if not features and not id_columns:
+        raise CoiError(f"{frame.name} has no column to predict from. Add some features.")
+    records = Records(table, targets, id_columns, features, frame.notices_on(features))
+    if leaking := giveaways(table, targets, features, records.categories):
+        records.notices.append(
+            f"{listing(leaking, most=6)} may give the target away, by putting the scores "
+            f"in exact order. What is known only after a run must go, as in --drop '{leaking[0]}'."
+        )
+    return records
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _matching(frame: Frame, pattern: str) -> Sequence[str]:
+    if pattern in frame.names:
+        return [pattern]
+    return [name for name in frame.names if fnmatchcase(name, pattern)] or [
+        frame.find(pattern, "--drop")
+    ]

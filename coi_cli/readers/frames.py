@@ -1,0 +1,80 @@
+"""Any table, such as records or settings, as a DataFrame of numbers and text."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from coi_cli.errors import CoiError
+from coi_cli.names import plain
+from coi_cli.readers import columnar
+from coi_cli.readers.cells import is_number
+from coi_cli.readers.content import Content
+from coi_cli.readers.discovery import open_source
+from coi_cli.readers.roles import find_column
+from coi_cli.readers.table import Table
+
+_MOSTLY = 0.8
+
+
+@dataclass
+class Frame:
+    table: Table
+    _doubts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return str(self.table.path)
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.names
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {self.table.place(row)}"
+
+    def find(self, wanted: str, flag: str) -> str:
+        try:
+            return find_column(self.names, wanted, flag)
+        except CoiError as error:
+            raise CoiError(f"{self.name}: {error}") from None
+
+    def typed(self, numbers: Collection[str] = (), text: Collection[str] = ()) -> pd.DataFrame:
+        """A column that is named in neither is numbers if every cell is one, or blank."""
+        columns = {}
+        for name in self.names:
+            try:
+                columns[name] = self._text(name) if name in text else self._numbers(name)
+            except CoiError as error:
+                if name in numbers:
+                    raise CoiError(f"{error} The column must be numeric.") from None
+                columns[name] = self._text(name)
+                if columns[name].dropna().map(is_number).astype(bool).mean() >= _MOSTLY:
+                    self._doubts[name] = f"{error} As it is, {name} is read as categories."
+        return pd.DataFrame(columns)
+
+    def notices_on(self, names: Collection[str]) -> list[str]:
+        return [*self.table.notices, *(text for n, text in self._doubts.items() if n in names)]
+
+    def _numbers(self, name: str) -> pd.Series:
+        values = self.table.numbers(name).values.astype(float)
+        known = values[~np.isnan(values)]
+        whole = (known == known.round()).all() and (np.abs(known) < 2**53).all()
+        return pd.Series(values).astype("Int64") if whole else pd.Series(values)
+
+    def _text(self, name: str) -> pd.Series:
+        codes, texts = self.table.labels(name)
+        return pd.Series(np.array(texts, dtype=object)[codes], dtype=object)
+
+
+def read_frame(
+    source: str | os.PathLike[str] | pd.DataFrame, encoding: str | None, expected: Collection[str]
+) -> Frame:
+    """`expected` names help to find the header."""
+    if isinstance(source, pd.DataFrame):
+        return Frame(columnar.from_frame(source))
+    known = set(map(plain, expected))
+    content = Content(open_source(source, encoding), lambda cell: plain(cell) in known)
+    return Frame(content.table)
