@@ -1,0 +1,1 @@
+"""Measurements behind the manual's figures. Run them with `python -m benchmarks`."""

@@ -1,0 +1,35 @@
+"""What a rule costs inside a training job."""
+
+import statistics
+from importlib.util import find_spec
+
+import coi_cli
+from benchmarks import sweeps
+from benchmarks.measure import call, coi, compare, corpora, show
+
+NEVER_FIRES = "coi:alpha=1"
+
+
+def update_cost(stopper):
+    """In milliseconds, around point 1,000."""
+    rows = sweeps.table(1, 1020).to_pylist()
+    costs = [call(stopper.update, row["val_loss"], row["train_loss"])().seconds for row in rows]
+    assert not stopper.stopped
+    return 1000 * statistics.median(costs[980:])
+
+
+def piping(rows):
+    log = sweeps.table(1, rows).to_pandas().to_csv(index=False).encode()
+    return coi("watch", "--rule", NEVER_FIRES, stdin=log, status=3)
+
+
+def run(data, scratch):
+    show("COI update at point 1,000, ms", update_cost(coi_cli.Stopper(NEVER_FIRES)), "< 2")
+    compare("watch on a pipe: 100,000 rows / 10,000", piping(100_000), piping(10_000), "<= 15")
+    if find_spec("xgboost"):
+        curves = coi_cli.read_curves([*corpora(data).values()][-1])
+        policy = coi_cli.tune(curves, "forecast", folds=2, max_regret=5).policy
+        policy.save(scratch / "policy.json")
+        show("forecast policy file, MB", (scratch / "policy.json").stat().st_size / 1e6, "< 1")
+        patient = coi_cli.Policy.from_dict(policy.to_dict() | {"rule": "forecast:alpha=0"})
+        show("forecast update at point 1,000, ms", update_cost(coi_cli.Stopper(patient)), "< 10")
