@@ -55,4 +55,7 @@ def join_settings(
 
 def _nullable(table: pd.DataFrame) -> pd.DataFrame:
     """So that rows with no run leave whole numbers and flags as they are."""
-    return table.convert_dtypes(convert_string=False, convert_floating=False)
+    kinds = {"i": "Int64", "b": "boolean"}
+    return table.astype(
+        {n: kinds[own.kind] for n, own in table.dtypes.items() if own.kind in kinds}
+    )

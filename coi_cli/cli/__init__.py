@@ -7,7 +7,18 @@ from typing import Annotated, NoReturn
 import typer
 
 import coi_cli
-from coi_cli.cli import convert, evaluate, explain, predict, report, rules, runs, tune, watch
+from coi_cli.cli import (
+    convert,
+    evaluate,
+    explain,
+    predict,
+    report,
+    rules,
+    runs,
+    samples,
+    tune,
+    watch,
+)
 from coi_cli.cli.options import add_command, new_app
 from coi_cli.errors import CoiError
 from coi_cli.output.controls import visible
@@ -19,14 +30,8 @@ app = new_app(
     "run the best one.\n\n\b\nExample: coi evaluate runs/"
 )
 for command in (
-    evaluate.evaluate,
-    tune.tune,
-    watch.watch,
-    explain.explain,
-    report.report,
-    runs.runs,
-    convert.convert,
-    rules.rules,
+    *(evaluate.evaluate, tune.tune, watch.watch, explain.explain, report.report),
+    *(runs.runs, convert.convert, rules.rules, samples.samples),
 ):
     add_command(app, command)
 app.add_typer(predict.app, name="predict")

@@ -2,13 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli import options
 from coi_cli.cli.options import Input, Weights, option, switch
 from coi_cli.cli.results import Output, protect
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.output.figures.sheet import is_figure
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _HINDSIGHT = (
     "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
@@ -72,6 +75,9 @@ def evaluate(
     brief: tuple[str, ...] | None = None
     if wide:
         table = result.wide()
+        if out.for_people and not (out.sort or out.digits):
+            table = _paired(table, result.rules)
+            below.insert(0, "Each cell is a rule's stop and its NEMESID.")
     elif per_run:
         table, brief = result.per_run, _PER_RUN
     elif against:
@@ -88,3 +94,13 @@ def evaluate(
         table = result.summary
     above = [result.curves.describe()]
     out.show(table, brief=brief, above=above, below=below, notices=curves.notices + result.notices)
+
+
+def _paired(wide: "pd.DataFrame", rules: list[str]) -> "pd.DataFrame":
+    """One column a rule, so that a narrow table never parts a stop from its NEMESID."""
+    table = wide[["run", "oracle_stop"]].copy()
+    for rule in rules:
+        own = wide[[f"{rule}_stop", f"{rule}_nemesid"]].dropna()
+        stops, scores = own.iloc[:, 0].astype(str), own.iloc[:, 1].map("{:+z.2f}".format)
+        table[rule] = stops.str.rjust(stops.str.len().max()) + " " + scores
+    return table

@@ -33,6 +33,17 @@ def option(metavar: str, description: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=description, **more)
 
 
+def whole_number(description: str, low: int, high: int) -> Any:
+    """Unlike Typer's own range, this one stays out of --help."""
+
+    def check(value: int | None) -> int | None:
+        if value is not None and not low <= value <= high:
+            raise typer.BadParameter(f"it must be from {low} to {high:,}, got {value}.")
+        return value
+
+    return option("N", description, callback=check)
+
+
 def switch(flag: str, description: str) -> Any:
     return typer.Option(flag, help=description, show_default=False)
 
@@ -64,7 +75,7 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
 Paths = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="PATH...", help="Logs, folders of logs, or - for a pipe.", show_default=False
+        metavar="PATH", help="Logs, folders of logs, or - for a pipe.", show_default=False
     ),
 ]
 Rules = Annotated[
@@ -75,10 +86,10 @@ Plugins = Annotated[
     list[Path] | None, option("FILE.py", "A file with rules of your own. Repeats.", "--plugin")
 ]
 PolicyPath = Annotated[Path | None, option("FILE", "A policy from `coi tune --save`.", "--policy")]
-Seed = Annotated[int, option("N", "Seed for folds and intervals.", min=0, max=2**31 - 1)]
+Seed = Annotated[int, whole_number("Seed for folds and intervals.", 0, 2**31 - 1)]
 Budget = Annotated[
     int | None,
-    option("N", "Planned points of a run, for warmup=70% and forecast.", min=1, max=10**12),
+    whole_number("Planned points of a run, for warmup=70% and forecast.", 1, 10**12),
 ]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from coi_cli.cli.options import option, switch
+from coi_cli.cli.options import option, switch, whole_number
 from coi_cli.errors import CoiError, require_choice, suggest
 from coi_cli.output.figures.sheet import figure_format, is_figure
 
@@ -36,7 +36,7 @@ class Output:
     columns: Annotated[str | None, option("A,B", "Only these columns, in this order.")] = None
     sort: Annotated[str | None, option("A,-B", "Sort by these; - means descending.")] = None
     no_header: Annotated[bool, switch("--no-header", "Leave out the header row.")] = False
-    digits: Annotated[int | None, option("N", "Round to N decimals.", min=0, max=17)] = None
+    digits: Annotated[int | None, whole_number("Round to N decimals.", 0, 17)] = None
 
     def __post_init__(self) -> None:
         # A bad format should fail before the work, not after it.
@@ -158,7 +158,9 @@ def send(content: bytes, file: Path | None) -> None:
         write_atomically(file, content)
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(content)
+        left = memoryview(content)
+        while left:  # Under PYTHONUNBUFFERED, a write may take only a part.
+            left = left[sys.stdout.buffer.write(left) :]
         sys.stdout.buffer.flush()
 
 

@@ -25,6 +25,8 @@ STABILITY_RULES = ("coi:k=2", "coi:k=5", "coi:k=8")
 # What keeps the page's size from following the number of runs.
 _MOST_GROUPS, _MOST_POINTS, _MOST_ROWS, _EXAMPLES = 12, 60, 20, 3
 _FIGURES = ["regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit"]
+_MINOR = ("runs", "mean_nemesid", "var_nemesid", "wins", "out_of_range")
+"""Columns that a narrow screen does without."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def render(tuning: Tuning, evaluation: Evaluation, stability: Evaluation, comman
         boxes=_pictures(ranking.nemesid_boxes(evaluation, _MOST_GROUPS, _MOST_POINTS)),
         stability=_table(stability.summary.sort_values("rule")),
         stability_boxes=_pictures(ranking.nemesid_boxes(stability, 0, 4 * _MOST_POINTS)),
-        stop_spread=_stop_spread(stability),
+        spreads=_stop_spreads(stability),
         typical=typical,
         worst=worst,
         command=command,
@@ -76,7 +78,10 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
     columns = [column for _, column in frame.items()]
     return {
         "titles": [title_of(str(column.name)).replace("\n", " ") for column in columns],
-        "kinds": ["number" if text.is_numeric(own) else str(own.name) for own in columns],
+        "kinds": [
+            ("number" if text.is_numeric(own) else str(own.name)) + " minor" * (own.name in _MINOR)
+            for own in columns
+        ],
         "rows": list(zip(*(text.for_people(column, None) for column in columns), strict=True)),
     }
 
@@ -91,10 +96,11 @@ def _pictures(sheet: Sheet) -> dict[str, Any]:
     return {"caption": sheet.caption, "pictures": [_picture(panel) for panel in sheet.panels]}
 
 
-def _stop_spread(stability: Evaluation) -> float:
-    rows = stability.per_run
-    stops = rows[rows["rule"] != "oracle"].groupby(["group", "run"])["stop"]
-    return float((stops.max() - stops.min()).median())
+def _stop_spreads(stability: Evaluation) -> pd.Series:
+    """For each run in which every window fires, its latest stop less its earliest."""
+    fired = stability.per_run.query("rule != 'oracle' and not out_of_range")
+    stops = fired.groupby(["group", "run"])["stop"]
+    return (stops.max() - stops.min())[stops.size() == len(stability.rules)]
 
 
 def _examples(tuning: Tuning) -> tuple[Sequence[Picture], Sequence[Picture]]:

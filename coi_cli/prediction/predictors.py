@@ -42,7 +42,6 @@ def published(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
 
 def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
     """The mean of shallow boosted trees, and of extra trees that know each category's effect."""
-    ensemble = import_extra("sklearn.ensemble", "predict", "coi predict")
     centre, spread = cells.score[fit].mean(), cells.score[fit].std() or 1.0
     scores = (cells.score[fit] - centre) / spread
     inputs, _ = _inputs(cells, fit, cells.codes)
@@ -51,10 +50,8 @@ def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
     numbers = [_ranks(values, fit) for values in cells.numbers.values()]
     effects = _effects(cells, fit, scores)
     smooth = np.column_stack([*numbers, *effects, sum(effects, np.zeros(len(cells.score)))])
-    forest = ensemble.ExtraTreesRegressor(_EXTRA_TREES, max_features=0.4, random_state=seed)
-    both = forest.fit(smooth[fit], scores).predict(smooth[new]) + boosted.inplace_predict(
-        inputs[new]
-    )
+    both = _extra_trees(smooth[fit], scores, smooth[new], seed)
+    both += boosted.inplace_predict(inputs[new])
     predicted: Floats = centre + spread * both / 2
     return predicted
 
@@ -88,6 +85,17 @@ def _boost(options: dict[str, Any], trees: int, inputs: Array, scores: Floats, s
     # One thread each: folds run side by side, and the result does not depend on the cores.
     data = xgboost.DMatrix(inputs, scores, nthread=1)
     return xgboost.train(options | {"seed": seed, "nthread": 1}, data, trees)
+
+
+def _extra_trees(inputs: Array, scores: Floats, new: Array, seed: int) -> Floats:
+    # Tree by tree: scikit-learn's ensembles rewrite the warning filters, which threads share.
+    trees = import_extra("sklearn.tree", "predict", "coi predict")
+    random, total = np.random.RandomState(seed), np.zeros(len(new))
+    inputs, new = inputs.astype(np.float32), new.astype(np.float32)
+    for _ in range(_EXTRA_TREES):
+        tree = trees.ExtraTreeRegressor(max_features=0.4, random_state=random)
+        total += tree.fit(inputs, scores, check_input=False).predict(new, check_input=False)
+    return total / _EXTRA_TREES
 
 
 def _inputs(cells: Cells, fit: Ints, categories: Iterable[str]) -> tuple[Array, list[str]]:

@@ -85,11 +85,17 @@ def details(
     return lines
 
 
-def patience_against_coi(summary: pd.DataFrame) -> list[str]:
-    ranks = summary.set_index("rule")["rank"]
+def on_the_ranking(summary: pd.DataFrame) -> list[str]:
+    ranks, found = summary.set_index("rule")["rank"], []
+    first = summary[summary["rank"] == 1]
+    if summary["setting"][0] not in [*first["setting"], NEVER.name]:
+        found.append(
+            f"Held out, {first['rule'].iloc[0]} ranks first, while the recommendation does best on "
+            "all runs together. To use the first, pass it as --rule."
+        )
     if {"patience", "coi"} <= set(ranks.index) and ranks["patience"] < ranks["coi"]:
-        return ["Plain patience beats COI on these runs."]
-    return []
+        found.append("Plain patience beats COI on these runs.")
+    return found
 
 
 def risks(figures: Figures, runs: pd.DataFrame, goal: Goal) -> list[str]:

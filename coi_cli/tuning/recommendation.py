@@ -144,7 +144,7 @@ def tune(
     return Tuning(
         headline=advice.headline(setting, figures, curves, goal),
         details=advice.details(setting, figures, rows.get(BASELINE), curves, goal)
-        + advice.patience_against_coi(summary),
+        + advice.on_the_ranking(summary),
         notices=notices,
         snippet=frameworks.lines_to_paste(framework, setting, metric, keep) if framework else "",
         policy=Policy(setting, metric, final.split.budgets, usual_cadence(curves), stored),

@@ -15,14 +15,19 @@ from coi_cli.replay.explanation import Explanation, Strip
 _POINT = "point (validation evaluation)"
 _CURVE_HEIGHT, _STRIP_HEIGHT = 2.8, 0.19
 _MOST_CELLS = 2000
+_STOP_LOOKS: list[dict[str, Any]] = [
+    {"linewidth": 5, "alpha": 0.25},
+    {"linestyle": "--"},
+    {"linestyle": ":"},
+]
+"""Stops often coincide, so each shows through the others."""
 
 
 def curve_with_stops(run: Run, stops: Mapping[str, int]) -> Panel:
     def draw(axes: Any) -> None:
         _curves(run, axes)
-        for (rule, stop), dashes in zip(stops.items(), cycle(["-", "--", ":"])):
-            label = f"{short(rule, 14)}, {stop:,}"
-            axes.axvline(stop, color=colour_of(rule), linestyle=dashes, linewidth=1.2, label=label)
+        for (rule, stop), look in zip(stops.items(), cycle(_STOP_LOOKS)):
+            axes.axvline(stop, color=colour_of(rule), label=f"{short(rule, 14)}, {stop:,}", **look)
         axes.set_xlabel(_POINT)
         axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.5)
 

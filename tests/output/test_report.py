@@ -1,0 +1,53 @@
+"""The report, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from helpers import needs, overfitting_runs, tidy_csv
+
+needs("matplotlib"), needs("jinja2")
+NAMES = ["<script>alert(1)</script>", "$x_1$"]
+QUIET = "background-networking component-update sync quic"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright, path = needs("playwright.sync_api"), shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("COI_REQUIRE_EXTRAS") else pytest.skip)("no chromium")
+    with playwright.sync_playwright() as driver:
+        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET.split())]
+        yield driver.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.mark.parametrize("width", [1200, 375])
+def test_the_page_works_offline_and_agrees_with_evaluate(coi, write, browser, width):
+    runs = overfitting_runs(2)
+    for run, name in zip(runs, NAMES, strict=True):
+        run.name = run.group = name
+    log = write("runs.csv", tidy_csv(runs))
+    assert coi("report", log, "-o", log.with_suffix(".html")).status == 0
+
+    page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+    for event in ("console", "pageerror", "dialog", "request"):
+        page.on(event, lambda own: events.append(getattr(own, "url", own)))
+    page.goto(log.with_suffix(".html").as_uri())
+    assert [own for own in events if not str(own).startswith("data:")] == [page.url]
+
+    ranked = page.locator("#ranking td.rule").all_inner_texts()
+    assert ranked == coi("evaluate", log).table["rule"].tolist()
+    assert page.locator("#recommendation").inner_text() in coi("tune", log).err
+    assert sorted(page.locator("#groups td.group").all_inner_texts()) == sorted(NAMES)
+    assert page.locator("script").count() == 0
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    boxes = "[document.documentElement, ...document.querySelectorAll('.scroll')]"
+    assert page.evaluate(f"{boxes}.every(box => box.scrollWidth <= box.clientWidth)")
+
+
+def test_its_size_does_not_follow_the_number_of_runs(coi, write):
+    def size(runs):
+        log = write("runs.csv", tidy_csv(overfitting_runs(runs, points=30)))
+        return len(coi("report", log, "--rule", "patience", "--rule", "gl", "-o", "-").data)
+
+    assert 0.75 < size(2000) / size(200) < 1.25
