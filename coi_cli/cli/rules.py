@@ -10,6 +10,7 @@ from coi_cli.cli.results import Output, protect
 if TYPE_CHECKING:
     from coi_cli.rules.protocol import Param, Rule
 
+_LONGEST_LIST = 20
 _LEGEND = "v and t are validation and training values, e the point, and rise(a, b) = (a - b) / |b|."
 
 
@@ -85,4 +86,6 @@ def _grid(param: "Param") -> str:
         gaps = {round(float(b) - float(a), 10) for a, b in pairwise(values)}
         if len(gaps) == 1:
             return ":".join(map(format_value, (values[0], values[-1], gaps.pop())))
+    if len(values) > _LONGEST_LIST:
+        return f"{len(values)} values from {format_value(values[0])} to {format_value(values[-1])}"
     return "/".join(map(format_value, values))
