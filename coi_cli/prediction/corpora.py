@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from coi_cli.errors import CoiError, import_extra
 from coi_cli.readers.discovery import open_source
@@ -65,7 +66,8 @@ class Corpus:
 def read_corpus(path: str | Path, encoding: str | None = None) -> Corpus:
     """Plain text with a sentence a line, or CoNLL-U."""
     source = open_source(path, encoding)
-    corpus, lines = Corpus(source.name), enumerate(source.lines(), start=1)
+    corpus = Corpus(source.name)
+    lines = enumerate((normalize("NFC", line) for line in source.lines()), start=1)
     opening: list[Line] = []
     for number, line in lines:
         opening.append((number, line))

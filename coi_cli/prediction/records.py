@@ -58,7 +58,7 @@ def read_records(
         infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > 1e30
         if infinite.any():
             raise CoiError(
-                f"{frame.place(int(infinite.argmax()))}, column {name}: the score is infinite, or "
+                f"{frame.place(table.index[int(infinite.argmax())])}, column {name}: the score is infinite, or "
                 "past 1e30. Correct it, or leave the cell blank."
             )
 

@@ -10,6 +10,8 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "#na#", "<na>", "null", "none", "-"
 
 _WRAPPED = re.compile(r"(?:tf\.)?(?:tensor|array|np\.float\d+)\(\[?([^,)\]]+).*\)|\[([^,]+)\]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+_THOUSANDS_POINTS = r"^\s*[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*$"
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\u00a0\u202f](?=\d{3})")
 
 
 class BadCellError(ValueError):
@@ -34,6 +36,17 @@ def to_numbers(column: Any, delimiter: str | None) -> Any:
         except pa.ArrowException:
             pass
     return _read_carefully(column, delimiter)
+
+
+def refuse_thousands_points(column: Any) -> None:
+    """In a file with decimal commas, 1.500 may well be fifteen hundred."""
+    dotted = pc.match_substring(column, ".")
+    if pc.any(dotted).as_py() and dotted.equals(
+        pc.match_substring_regex(column, _THOUSANDS_POINTS)
+    ):
+        row = pc.index(dotted, True).as_py()
+        cause = "has a point that may mark thousands or decimals. Save numbers without separators."
+        raise BadCellError(row, column[row].as_py(), cause)
 
 
 def _read_carefully(column: Any, delimiter: str | None) -> Any:
@@ -69,6 +82,7 @@ def _unwrap(cell: str) -> str:
     """The number in a printed tensor or a percentage."""
     wrapped = _WRAPPED.fullmatch(cell)
     inner = (wrapped[1] or wrapped[2]) if wrapped else cell
+    inner = _THOUSANDS_SPACE.sub("", inner)
     return inner.removesuffix("%").replace("\N{MINUS SIGN}", "-").strip()
 
 

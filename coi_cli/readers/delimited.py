@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,6 +25,7 @@ Recogniser = Callable[[str], bool]
 _DELIMITERS = ",\t;|"
 _LINES_ABOVE_HEADER = 50
 _SMALL = 2**20
+_DECIMAL_COMMA = re.compile(r";-?\d+,\d+[;\n]")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
         load,
         place=lambda row: f"line {next(islice(rows(), row, None))[0]}",
         delimiter=layout.delimiter,
+        has_decimal_commas=layout.delimiter == ";" and bool(_DECIMAL_COMMA.search(body)),
         headerless=layout.headerless,
         notices=notices,
     )

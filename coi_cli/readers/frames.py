@@ -17,6 +17,7 @@ from coi_cli.readers.roles import find_column
 from coi_cli.readers.table import Table
 
 _MOSTLY = 0.8
+_SUMMARIES = ("Total", "TOTAL", "Grand Total", "Sum", "Average", "Mean")
 
 
 @dataclass
@@ -53,10 +54,18 @@ class Frame:
                 columns[name] = self._text(name)
                 if columns[name].dropna().map(is_number).astype(bool).mean() >= _MOSTLY:
                     self._doubts[name] = f"{error} As it is, {name} is read as categories."
-        return pd.DataFrame(columns)
+        return self._without_filler(pd.DataFrame(columns))
 
     def notices_on(self, names: Collection[str]) -> list[str]:
         return [*self.table.notices, *(text for n, text in self._doubts.items() if n in names)]
+
+    def _without_filler(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Less a spreadsheet's blank rows and closing total. The index keeps the row numbers."""
+        table = table.dropna(how="all")
+        if len(table) > 1 and (label := table.iloc[-1].dropna().iloc[0]) in _SUMMARIES:
+            self.table.notices.append(f"{self.name}: left out the last row, {label}.")
+            return table.iloc[:-1]
+        return table
 
     def _numbers(self, name: str) -> pd.Series:
         values = self.table.numbers(name).values.astype(float)

@@ -37,6 +37,7 @@ class Table:
     """Gives a column as an Arrow array."""
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     delimiter: str | None = None
+    has_decimal_commas: bool = False
     nan_may_be_blank: bool = False
     """pandas has one value for both "not evaluated" and NaN."""
     headerless: bool = False
@@ -80,6 +81,8 @@ class Table:
             present = np.logical_and.reduce([part.present for part in parts])
             return Numbers(np.sum([part.values for part in parts], axis=0), present)
         try:
+            if self.has_decimal_commas:
+                cells.refuse_thousands_points(self.load(name))
             column = cells.to_numbers(self.load(name), self.delimiter)
         except cells.BadCellError as bad:
             raise CoiError(

@@ -52,6 +52,10 @@ def test_a_malformed_line_is_named(coi, write, old, new):
     coi("predict", "features", write("a.conllu", TREEBANK.replace(old, new))).refused("line 5")
 
 
+def test_a_word_is_one_type_however_its_accents_are_stored(write):
+    assert predict_features(write("a.txt", "caf\u00e9 cafe\u0301\n"))["types"][0] == 1
+
+
 def test_memory_follows_the_vocabulary(write):
     path = write("large.txt", "the same few words again and again\n" * 100_000)
     tracemalloc.start()

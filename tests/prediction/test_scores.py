@@ -146,3 +146,9 @@ def test_joined_runs_predict_untried_settings_from_the_settings_alone(coi):
     assert (
         (filled["lower"] <= filled["predicted"]) & (filled["predicted"] <= filled["upper"])
     ).all()
+
+
+def test_blank_rows_and_a_total_are_no_experiments(write):
+    records = read_records(write("a.csv", "name,score\na,1\n,\nb,2\nTotal,3\n"), "score")
+    assert records.table["score"].tolist() == [1, 2]
+    assert "left out the last row" in records.notices[0]

@@ -149,3 +149,12 @@ def test_text_past_the_size_limit_is_refused_unread(coi, write):
     with path.open("r+b") as file:
         file.truncate(2**30 + 1)
     coi("runs", path).refused("limit of 1 GiB")
+
+
+def test_thousands_beside_decimal_commas_are_read_or_named(coi, write):
+    rows = "step;val_loss\n500;0,5\n1{0}000;0,25\n"
+    assert coi("convert", write("a.csv", rows.format("\xa0"))).table["epoch"].tolist() == [
+        500,
+        1000,
+    ]
+    coi("convert", write("b.csv", rows.format("."))).refused("line 3", "'1.000'", "thousands")
