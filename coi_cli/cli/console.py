@@ -1,6 +1,5 @@
 """Notices and progress bars, on standard error."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -13,6 +12,7 @@ from coi_cli.output.controls import visible
 from coi_cli.parallel import Progress, no_progress
 
 _QUIET_SECONDS = 0.4
+_SEAM = "\0"
 
 
 def terminal_width() -> int:
@@ -23,10 +23,11 @@ def paragraph(text: str) -> str:
     width = min(terminal_width(), 100)
     # A setting too long for a line breaks after commas, where --rule allows white space.
     words = (
-        word if len(word) <= width else re.sub(f"(.{{1,{width - 6}}},)", r"\1 ", word)
+        word if len(word) <= width else word.replace(",", f",{_SEAM} ")
         for word in visible(text).split(" ")
     )
-    return textwrap.fill(" ".join(words), width, break_long_words=False, break_on_hyphens=False)
+    filled = textwrap.fill(" ".join(words), width, break_long_words=False, break_on_hyphens=False)
+    return filled.replace(f"{_SEAM} ", "").replace(_SEAM, "")
 
 
 def notify(notices: Iterable[str], label: str = "Note: ") -> None:

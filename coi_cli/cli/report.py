@@ -10,7 +10,7 @@ from coi_cli.cli import options
 from coi_cli.cli.options import Input, Weights, option
 from coi_cli.cli.results import protect, send
 from coi_cli.cli.tune import Aims
-from coi_cli.errors import import_extra
+from coi_cli.errors import CoiError, import_extra
 
 
 def report(
@@ -36,6 +36,8 @@ def report(
     from coi_cli.rules.syntax import parse_rules
     from coi_cli.tuning.recommendation import tune
 
+    if str(output) != "-" and output.suffix.lower() not in (".html", ".htm"):
+        raise CoiError(f"The report is a web page. End {output} in .html, or pass -o - for a pipe.")
     for module in ("matplotlib", "jinja2"):
         import_extra(module, "plots", "The report")
     rules = options.with_plugins(rules, plugins)

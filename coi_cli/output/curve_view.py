@@ -9,6 +9,7 @@ from coi_cli.curves import Run
 from coi_cli.phrases import count
 
 _MOST_POINTS = 1000
+_LARGEST = 1e30
 _HEADROOM, _MOST_HEADROOM = 2.5, 12
 """The axis spans a few times the range in which the run learned; more if most values need it."""
 
@@ -24,7 +25,9 @@ class CurveView:
 
     @classmethod
     def of(cls, run: Run) -> "CurveView":
-        low, high = _error_range(run)
+        val = np.clip(run.val, -_LARGEST, _LARGEST)
+        train = None if run.train is None else np.clip(run.train, -_LARGEST, _LARGEST)
+        low, high = _error_range(val, train, run.oracle)
         shown = np.union1d(np.linspace(1, len(run), _MOST_POINTS).astype(int), [run.oracle])
         # Past the edge, but not so far that a renderer overflows.
         far = high + 3 * (high - low)
@@ -36,17 +39,16 @@ class CurveView:
         remarks = [f"{count(off_scale, 'value')} off the scale"] * bool(off_scale)
         remarks += [f"diverged after point {len(run):,}"] * run.diverged
         bottom, top = sorted(map(run.metric.to_logged, (low, high)))
-        train = None if run.train is None else logged(run.train)
-        return cls(shown, logged(run.val), train, (bottom, top), "; ".join(remarks))
+        train = None if train is None else logged(train)
+        return cls(shown, logged(val), train, (bottom, top), "; ".join(remarks))
 
 
-def _error_range(run: Run) -> tuple[float, float]:
-    both = run.val if run.train is None else np.concatenate([run.val, run.train])
-    both = np.clip(both, -1e300, 1e300)
+def _error_range(val: Floats, train: Floats | None, oracle: int) -> tuple[float, float]:
+    both = val if train is None else np.concatenate([val, train])
     low, highest = float(np.nanmin(both)), float(np.nanmax(both))
-    learning = float(np.quantile(run.val[: max(2, run.oracle)], 0.5, method="lower"))
-    span = max(learning - low, 0.25 * abs(low)) or float(np.median(run.val)) - low
-    most = float(np.quantile(run.val, 0.9, method="lower")) - low
+    learning = float(np.quantile(val[: max(2, oracle)], 0.5, method="lower"))
+    span = max(learning - low, 0.25 * abs(low)) or float(np.median(val)) - low
+    most = float(np.quantile(val, 0.9, method="nearest")) - low
     reach = np.clip(1.2 * most, _HEADROOM * span, _MOST_HEADROOM * span)
     high = min(highest, low + float(reach)) if span else highest
     margin = 0.04 * (high - low) or 0.05 * abs(low) or 1.0

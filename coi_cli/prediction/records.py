@@ -58,8 +58,8 @@ def read_records(
         infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > 1e30
         if infinite.any():
             raise CoiError(
-                f"{frame.place(table.index[int(infinite.argmax())])}, column {name}: the score is infinite, or "
-                "past 1e30. Correct it, or leave the cell blank."
+                f"{frame.place(table.index[int(infinite.argmax())])}, column {name}: the score is "
+                "infinite, or past 1e30. Correct it, or leave the cell blank."
             )
 
     if "run" in table and not {"oracle", "oracle_epoch", "best_val"}.isdisjoint(table.columns):

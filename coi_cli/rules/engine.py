@@ -92,8 +92,11 @@ def _sign(rule: Rule) -> int:
 
 def _bars(rule: Rule, thresholds: Sequence[Value]) -> Floats:
     """What the statistic, turned so that higher fires, has to exceed."""
-    margin = -TOLERANCE if rule.fires.endswith("=") else TOLERANCE
-    return np.array([_sign(rule) * float(threshold) + margin for threshold in thresholds])
+    turned = _sign(rule) * np.array(thresholds, dtype=float)
+    if not rule.fires.endswith("="):
+        return turned + TOLERANCE
+    # From about a million on, the tolerance is lost in rounding.
+    return np.minimum(turned - TOLERANCE, np.nextafter(turned, -np.inf))
 
 
 def _allowed(block: Block, every: int, warmup: Value) -> Flags | None:

@@ -31,7 +31,8 @@ def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | No
 def why_true(setting: Setting, block: Block, point: int) -> str:
     rule = setting.rule
     value = engine.statistic(setting, block)[0, point - 1]
-    test = f"{value:.4g} {rule.fires} {format_value(setting[rule.threshold])}"
+    shown = f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    test = f"{shown} {rule.fires} {format_value(setting[rule.threshold])}"
     agreement = best_agreement(setting, block, point) if rule.has_members else None
     if agreement is None:
         return f"{rule.measures} {test}"

@@ -58,3 +58,7 @@ def test_correlation_agrees_with_scipy(k, peer):
         a, b = votes[:, 0, start : start + k].astype(int)
         varies = 0 < a.sum() < k and 0 < b.sum() < k
         assert value == pytest.approx(peer(a, b).statistic if varies else 0, abs=1e-12)
+
+
+def test_a_large_threshold_is_still_inclusive():
+    assert replayed_stop("mne:m=1100000", np.ones(1_100_001)) == 1_100_000
