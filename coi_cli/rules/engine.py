@@ -93,10 +93,10 @@ def _sign(rule: Rule) -> int:
 def _bars(rule: Rule, thresholds: Sequence[Value]) -> Floats:
     """What the statistic, turned so that higher fires, has to exceed."""
     turned = _sign(rule) * np.array(thresholds, dtype=float)
-    if not rule.fires.endswith("="):
-        return turned + TOLERANCE
     # From about a million on, the tolerance is lost in rounding.
-    return np.minimum(turned - TOLERANCE, np.nextafter(turned, -np.inf))
+    just_below = np.minimum(turned - TOLERANCE, np.nextafter(turned, -np.inf))
+    bars: Floats = just_below if rule.fires.endswith("=") else turned + TOLERANCE
+    return bars
 
 
 def _allowed(block: Block, every: int, warmup: Value) -> Flags | None:

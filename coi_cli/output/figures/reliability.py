@@ -16,7 +16,7 @@ def reliability(calibration: pd.DataFrame) -> Sheet:
         for method, own in calibration.sort_values("level").groupby("method"):
             line, colour = _LOOKS[str(method)]
             axes.plot(own["level"], own["coverage"], line, color=colour, label=method)
-        axes.set(xlim=(0, 1.02), ylim=(0, 1.02), aspect="equal")
+        axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
         axes.set(xlabel="level (share promised)", ylabel="coverage (share of scores inside)")
         axes.legend(loc="upper left")
 
