@@ -25,11 +25,17 @@ class Scoring:
         return self.epoch_weight * stop + self.error_weight * val
 
     def deviation(self, stop: Ints, val: Floats, oracle: Ints, best: Floats) -> Floats:
-        return self.cost(stop - oracle, val - best)
+        return self.cost(stop - oracle, above_best(val, best))
 
     def kept(self, val: Floats) -> Floats:
         """The value of the model that a stop at each point would keep. `val` is (runs, points)."""
         return np.fmin.accumulate(val, axis=1) if self.keep == "best" else val
+
+
+def above_best(val: Floats, best: Floats) -> Floats:
+    """`val - best`, which stays finite even when a loss has diverged in both directions."""
+    with np.errstate(over="ignore"):
+        return np.minimum(val - best, np.finfo(float).max)
 
 
 def share_of(excess: Floats, base: Floats) -> Floats:
@@ -41,7 +47,7 @@ def share_of(excess: Floats, base: Floats) -> Floats:
 
 
 def regret_pct(kept: Floats, best: Floats) -> Floats:
-    return 100.0 * np.minimum(1.0, share_of(kept - best, best))
+    return 100.0 * np.minimum(1.0, share_of(above_best(kept, best), best))
 
 
 def saved_pct(stop: Ints, points: Ints) -> Floats:

@@ -20,6 +20,8 @@ _CELLS = 65_536
 """Points in a block: few enough that its arrays stay in cache."""
 _OUTCOMES = 1_000_000
 """Runs times settings in a block, which bounds memory on a large grid."""
+_LARGEST_DROP = 1e290
+"""Leaves room to add up the drops of diverging runs."""
 
 
 class Batch:
@@ -57,9 +59,11 @@ class Batch:
         share: Floats = size / np.fmax.reduce(size, axis=1, keepdims=True)
         return share
 
-    def in_logged_units(self, differences: Floats) -> Floats:
-        logged: Floats = differences / np.array([[run.metric.factor] for run in self.runs])
-        return logged
+    def drop(self, kept: Floats) -> Floats:
+        """How much worse than its run's best each kept value is, in logged units."""
+        factors = np.array([[run.metric.factor] for run in self.runs])
+        drop: Floats = np.minimum(scores.above_best(kept, self.best) / factors, _LARGEST_DROP)
+        return drop
 
 
 def at(values: Floats, points: Ints) -> Floats:
@@ -108,5 +112,6 @@ def _pack(runs: Sequence[Run], most_runs: int) -> list[Ints]:
 
 def data_scale(runs: Sequence[Run]) -> DataScale:
     lengths = [len(run) for run in runs]
-    level = float(np.median([abs(run.val[run.oracle - 1]) for run in runs]))
-    return DataScale(float(np.median(lengths)), max(lengths), min(level, 1e100) or 1.0)
+    level = float(np.median([min(abs(run.val[run.oracle - 1]), 1e100) for run in runs]))
+    # Grids span decades around the level, so it must be clear of both ends of floating point.
+    return DataScale(float(np.median(lengths)), max(lengths), level if level > 1e-100 else 1.0)

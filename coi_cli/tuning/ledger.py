@@ -67,7 +67,7 @@ class Ledger:
         kept = self.scoring.kept(batch.block.val)
         by_point = {1: scores.regret_pct(kept, batch.best)}
         if self.goal.max_drop is not None:
-            by_point[2] = batch.in_logged_units(kept - batch.best)
+            by_point[2] = batch.drop(kept)
         if self.goal.objective == "nemesid":
             by_point[3] = batch.distance(self.scoring)
         cells = np.unique(self.cell[batch.rows])

@@ -41,7 +41,7 @@ def replay_grids(
             stops.astype(float),
             scores.regret_pct(kept, batch.best),
             scores.saved_pct(stops, batch.lengths),
-            batch.in_logged_units(kept - batch.best),
+            batch.drop(kept),
             at(batch.distance(scoring), stops),
         )
 

@@ -121,3 +121,17 @@ def test_sample_curves_are_what_their_page_says():
     assert (len(samples), len(samples.groups)) == (72, 4)
     assert sum(run.diverged for run in samples) == 1
     assert overfit >= 18
+
+
+def test_a_loss_that_spans_all_of_floating_point_is_scored():
+    # The first stop is the run's worst, so its NEMESID is 1 and it loses all there is.
+    row = evaluate(make_curves([1.7e308, -1.7e308, 0]), "mne:m=1").per_run.iloc[1]
+    assert (row["stop"], row["nemesid"], row["regret_pct"]) == (1, 1, 100)
+
+
+@pytest.mark.parametrize("extreme", [1.7e308, -1.7e308, 5e-324])
+@pytest.mark.parametrize("command", ["evaluate --grid wide", "tune --keep last --max-drop 1"])
+def test_extreme_values_give_finite_figures(coi, write, command, extreme):
+    runs = [make_run([1.7e308, extreme, 1.7e308] * 3, [1] * 9, name) for name in "abcdef"]
+    table = coi(*command.split(), write("log.csv", tidy_csv(runs))).table
+    assert np.isfinite(table[["regret_pct", "saved_pct"]]).all(axis=None)
