@@ -16,8 +16,8 @@ from coi_cli.rules.settings import Grid
 
 Result = TypeVar("Result")
 
-_CELLS = 65_536
-"""Points in a block: few enough that its arrays stay in cache."""
+_FEWEST_CELLS, _MOST_CELLS, _BLOCKS = 65_536, 262_144, 32
+"""Points in a block. Large blocks spare threads the interpreter lock, while enough are left."""
 _OUTCOMES = 1_000_000
 """Runs times settings in a block, which bounds memory on a large grid."""
 _LARGEST_DROP = 1e290
@@ -98,11 +98,12 @@ def over_batches(
 def _pack(runs: Sequence[Run], most_runs: int) -> list[Ints]:
     """Group runs of similar length, apart from those with no training values."""
     keys = [(run.train is None, len(run)) for run in runs]
+    most_cells = min(_MOST_CELLS, max(_FEWEST_CELLS, sum(map(len, runs)) // _BLOCKS))
     batches: list[list[int]] = []
     for row in sorted(range(len(runs)), key=keys.__getitem__):
         (bare, length), last = keys[row], batches[-1] if batches else []
         cells = (len(last) + 1) * length
-        fits = last and keys[last[0]][0] == bare and len(last) < most_runs and cells <= _CELLS
+        fits = last and keys[last[0]][0] == bare and len(last) < most_runs and cells <= most_cells
         if fits:
             last.append(row)
         else:

@@ -15,6 +15,9 @@ from coi_cli.rules.settings import Grid, Setting, member_names
 Votes = Mapping[str, Flags]
 """Where each of COI's members is true."""
 
+_FEW_BARS = 16
+"""Up to here, comparing with each threshold is quicker than one running maximum."""
+
 
 def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Floats:
     rule = setting.rule
@@ -69,7 +72,7 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
     for values in product(*(grid.axes[name] for name in shapes)):
         shaped = Setting(rule, dict(zip(shapes, values, strict=True)), model=grid.model)
         raw = statistic(shaped, block, votes)
-        strength = np.fmax(raw if _sign(rule) > 0 else -raw, -np.inf)
+        strength = raw if _sign(rule) > 0 else -raw
         for every, warmup in product(grid.axis("every"), grid.axis("warmup")):
             allowed = _allowed(block, int(every), warmup)
             gated = strength if allowed is None else np.where(allowed, strength, -np.inf)
@@ -81,9 +84,19 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
 
 
 def _first_above(strength: Floats, bars: Floats) -> Ints:
-    # A running maximum is sorted, so one search finds the first crossing of every bar.
-    peaks = np.maximum.accumulate(strength, axis=1)
-    return np.array([row.searchsorted(bars, "right") for row in peaks], dtype=np.int32) + 1
+    """(runs, bars) points, which are one past the last where a bar is never passed."""
+    firsts = np.full((len(strength), len(bars)), strength.shape[1], dtype=np.int32)
+    if len(bars) <= _FEW_BARS:
+        above = strength[:, None, :] > bars[:, None]
+        first = above.argmax(axis=2)
+        np.copyto(firsts, first, where=(first > 0) | above[:, :, 0])
+    else:
+        # A running maximum is sorted, so one search finds the first crossing of every bar.
+        rows = np.flatnonzero((strength > bars.min()).any(axis=1))
+        peaks = np.maximum.accumulate(np.fmax(strength[rows], -np.inf), axis=1)
+        for row, own in zip(rows.tolist(), peaks, strict=True):
+            firsts[row] = own.searchsorted(bars, "right")
+    return firsts + 1
 
 
 def _sign(rule: Rule) -> int:

@@ -26,6 +26,16 @@ def test_rule_is_true_exactly_where_its_literal_version_is(name, data, curve):
     assert replayed_stop(text, val, train) == literal.stop(name, params, val, train)
 
 
+@pytest.mark.parametrize("name", ["gl", "p", "og"])
+@given(curve=curves(), alphas=st.lists(st.integers(0, 400), min_size=40, max_size=40, unique=True))
+def test_every_threshold_of_a_large_grid_stops_where_its_literal_version_does(name, curve, alphas):
+    (val, train), shape = curve, {"k": 3} if name == "p" else {}
+    grid = parse_rule(rule_text(name, shape | {"alpha": "/".join(map(str, alphas))})).grid()
+    block = Block(np.array([val]), np.array([train]), np.array([100]))
+    stops = [literal.stop(name, shape | {"alpha": alpha}, val, train) for alpha in sorted(alphas)]
+    assert engine.first_firings(grid, block)[0].tolist() == [s or len(val) + 1 for s in stops]
+
+
 @pytest.mark.parametrize(
     ("rule", "val", "train", "stop"),
     [
