@@ -11,6 +11,7 @@ from typing import Any
 from unicodedata import normalize
 
 from coi_cli.errors import CoiError, import_extra
+from coi_cli.phrases import encodable
 from coi_cli.readers.discovery import open_source
 
 HEAD_OF = {"nsubj": "VERB", "obj": "VERB", "obl": "VERB", "amod": "NOUN", "nummod": "NOUN"}
@@ -66,7 +67,7 @@ class Corpus:
 def read_corpus(path: str | Path, encoding: str | None = None) -> Corpus:
     """Plain text with a sentence a line, or CoNLL-U."""
     source = open_source(path, encoding)
-    corpus = Corpus(source.name)
+    corpus = Corpus(encodable(source.name))
     lines = enumerate((normalize("NFC", line) for line in source.lines()), start=1)
     opening: list[Line] = []
     for number, line in lines:

@@ -1,5 +1,6 @@
 """Parquet files, partitioned Parquet folders and DataFrames as tables."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,8 +36,12 @@ def _reading(path: Path) -> Iterator[None]:
 def read_parquet(source: Source) -> Table:
     in_memory = source.gzipped or source.content is not None
 
-    def open_file(**options: Any) -> Any:
-        return pq.ParquetFile(pa.BufferReader(source.data) if in_memory else source.path, **options)
+    @contextmanager
+    def open_file(**options: Any) -> Iterator[Any]:
+        # As bytes, since Arrow refuses a name that is not UTF-8.
+        file = pa.BufferReader(source.data) if in_memory else pa.OSFile(os.fsencode(source.path))
+        with file:
+            yield pq.ParquetFile(file, **options)
 
     with _reading(source.path), open_file() as file:
         schema, metadata = file.schema_arrow, file.metadata

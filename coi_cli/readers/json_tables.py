@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from coi_cli.errors import CoiError
+from coi_cli.phrases import encodable
 from coi_cli.readers.limits import DEEPEST_NESTING
 from coi_cli.readers.source import NotALogError, Source
 from coi_cli.readers.table import Table
@@ -48,7 +49,7 @@ class Document:
             return False
         if any(map(_is_numbered, record.values())):
             return False
-        return not any(_is_list(value) for _, value in _flatten(self.path, record))
+        return not any(_is_list(value) for _, value in flatten(self.path, record))
 
     @staticmethod
     def opens(source: Source) -> bool:
@@ -97,9 +98,9 @@ def _from_value(path: Path, value: Any) -> Table:
         numbers = sorted({key for column in value.values() for key in column}, key=int)
         indexed = {name: list(map(column.get, numbers)) for name, column in value.items()}
         return from_columns(path, {"Unnamed: 0": numbers} | indexed)
-    columns = {name: item for name, item in _flatten(path, value) if _is_list(item)}
+    columns = {name: item for name, item in flatten(path, value) if _is_list(item)}
     if not columns:
-        raise NotALogError(f"{path} holds no series of values. Pass a log with a value per epoch.")
+        raise _no_series(path)
     return from_columns(path, columns)
 
 
@@ -110,28 +111,37 @@ def from_records(path: Path, records: Sequence[Any], place: Callable[[int], str]
             kind = CoiError if flat else NotALogError
             raise kind(f'{path}, {place(row)} is not an object such as {{"val_loss": 0.4}}.')
         nested = dict in map(type, record.values())
-        flat.append(dict(_flatten(path, record)) if nested else record)
+        flat.append(dict(flatten(path, record)) if nested else record)
     names = list(dict.fromkeys(name for record in flat for name in record))
-    return Table(path, names, len(flat), lambda name: _array([r.get(name) for r in flat]), place)
+    if not names:
+        raise _no_series(path)
+    keys = {encodable(name): name for name in names}
+
+    def load(name: str) -> Any:
+        key = keys[name]
+        return _array([record.get(key) for record in flat])
+
+    return Table(path, list(keys), len(flat), load, place)
 
 
-def from_columns(path: Path, columns: Mapping[str, list[Any]]) -> Table:
+def from_columns(path: Path, columns: Mapping[str, list[Any]], item: str = "item") -> Table:
+    columns = {encodable(name): column for name, column in columns.items()}
     rows = max(map(len, columns.values()))
 
     def load(name: str) -> Any:
         return _array(columns[name] + [None] * (rows - len(columns[name])))
 
-    table = Table(path, list(columns), rows, load, lambda row: f"item {row + 1}")
+    table = Table(path, list(columns), rows, load, lambda row: f"{item} {row + 1}")
     table.lengths = {name: len(column) for name, column in columns.items()}
     return table
 
 
-def _flatten(path: Path, record: Mapping[str, Any], depth: int = 1) -> Iterator[tuple[str, Any]]:
+def flatten(path: Path, record: Mapping[str, Any], depth: int = 1) -> Iterator[tuple[str, Any]]:
     if depth > DEEPEST_NESTING:
         raise _too_deep(path)
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from ((f"{name}.{inner}", v) for inner, v in _flatten(path, value, depth + 1))
+            yield from ((f"{name}.{inner}", v) for inner, v in flatten(path, value, depth + 1))
         else:
             yield name, value
 
@@ -140,9 +150,7 @@ def _array(values: list[Any]) -> Any:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {float}:
         return pa.array(values, pa.float64())
-    texts = (None if value is None else str(value) for value in values)
-    # JSON can spell half of a surrogate pair, which no output could encode.
-    return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())
+    return pa.array([None if own is None else encodable(str(own)) for own in values], pa.string())
 
 
 def _is_list(value: Any) -> bool:
@@ -151,6 +159,10 @@ def _is_list(value: Any) -> bool:
 
 def _is_numbered(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(map(str.isdecimal, value))
+
+
+def _no_series(path: Path) -> CoiError:
+    return NotALogError(f"{path} holds no series of values. Pass a log with a value per epoch.")
 
 
 def _too_deep(path: Path) -> CoiError:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coi_cli.curves import Run
+from coi_cli.phrases import encodable
 from coi_cli.readers.runs import SPLIT_MARK
 
 _FORMAT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".log", ".txt")
@@ -33,6 +34,7 @@ def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:
         seen[run.group, run.name] += 1
         if seen[run.group, run.name] > 1:
             run.name += f" ({seen[run.group, run.name]})"
+        run.name, run.group, run.source = map(encodable, (run.name, run.group, run.source))
 
 
 def _relative_paths(sources: Sequence[str]) -> list[str]:

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pandas as pd
 import pytest
 from helpers import FIXTURES, SAMPLES
@@ -76,3 +79,14 @@ def test_output_never_overwrites_an_input(coi, write):
     log = write("a.csv", LOG)
     coi("convert", log.parent, "-o", log).refused("is an input")
     assert log.read_text() == LOG
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_names_that_are_not_unicode_are_spelled_out(coi, write):
+    latin = os.fsdecode(b"caf\xe9")
+    write(f"logs/{latin}.csv", "val_loss\n2\n1\n")
+    write(f"logs/{latin}2.parquet", pd.DataFrame({"val_loss": [2, 1]}).to_parquet())
+    log = write("logs/halves.json", '{"val_loss\\ud800": [2, 1]}')
+    table = coi("runs", log.parent).table
+    assert table["run"].tolist() == ["caf\\udce9", "caf\\udce92", "halves"]
+    assert table["val_column"].tolist() == ["val_loss", "val_loss", "val_loss\\ud800"]
