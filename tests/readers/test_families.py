@@ -134,3 +134,39 @@ def test_an_evaluation_one_step_after_a_training_record_is_kept(write, last_step
     records.sort(key=lambda record: record["step"])
     (run,) = read_curves(write("trainer_state.json", json.dumps({"log_history": records})))
     assert run.epoch.tolist() == [1, 2, 3, last_step / 4]
+
+
+HISTORIES = {
+    "a": {"loss": [3, 2, 1], "val_loss": [4, 2, 3], "epochs": 3, "best_val_loss": 2},
+    "b": {"loss": [5, 4], "val_loss": [6, 5], "epochs": 2, "test_loss": 9},
+}
+RECORDS = [{"run": name} | history for name, history in HISTORIES.items()]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (json.dumps(HISTORIES), ["a", "b"]),
+        (json.dumps(RECORDS), ["a", "b"]),
+        ("\n".join(map(json.dumps, RECORDS)), ["a", "b"]),
+        (json.dumps([{"name": n, "history": h} for n, h in HISTORIES.items()]), ["a", "b"]),
+        (json.dumps([*HISTORIES.values()]), ["sweep#1", "sweep#2"]),
+    ],
+)
+def test_a_sweep_of_histories_in_one_file(write, text, names):
+    runs = read_curves(write("sweep.json", text)).runs
+    assert [run.name for run in runs] == names
+    assert [run.val.tolist() for run in runs] == [[4, 2, 3], [6, 5]]
+    assert [run.train.tolist() for run in runs] == [[3, 2, 1], [5, 4]]
+
+
+def test_a_wrapped_history_is_named_after_its_file(write):
+    path = write("mine.json", json.dumps({"history": HISTORIES["a"]}))
+    assert [run.name for run in read_curves(path)] == ["mine"]
+
+
+def test_lists_by_class_or_by_batch_are_not_histories(coi, write):
+    by_class = [{"val_loss": loss, "val_iou": [0.1, 0.2, 0.3]} for loss in (2, 1)]
+    assert read_curves(write("a.json", json.dumps(by_class))).runs[0].val.tolist() == [2, 1]
+    by_batch = [{"epoch": epoch, "val_loss": [3, 2, 4]} for epoch in (1, 2)]
+    coi("runs", write("b.json", json.dumps(by_batch))).refused("record 1", "is not a number")
