@@ -11,6 +11,10 @@ from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Numbers
 
 
+class RestartError(CoiError):
+    """The counter goes back, and the user has not said what that means."""
+
+
 @dataclass
 class RunRows:
     """One run's rows, in the order they were logged."""
@@ -167,10 +171,10 @@ def _follows_fit(run: RunRows, step: Array, rows: Ints, train_rows: Ints) -> boo
     return bool(run.epoch.values[rows[-1]] >= last_epoch + 1 and (sparse or aligned))
 
 
-def _restart_error(run: RunRows, counter: str, labels: Array, starts: Ints) -> CoiError:
+def _restart_error(run: RunRows, counter: str, labels: Array, starts: Ints) -> RestartError:
     before, after = labels[starts[0] - 1], labels[starts[0]]
     move = "repeats" if before == after else "restarts at"
-    return CoiError(
+    return RestartError(
         f"{run.where}: {counter} {move} {after:.15g} (after {before:.15g}), so the log may hold "
         f"several fits ({len(starts) + 1} segments). Pass --on-restart resume to join them as one "
         "resumed run, or --on-restart split to read each as a new model. If a column tells runs "

@@ -1,6 +1,7 @@
 """The one path from a table's columns to runs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,9 +11,10 @@ from coi_cli.arrays import Array, Flags, Floats, Ints
 from coi_cli.curves import DEFAULT_GROUP, Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
+from coi_cli.names import meaning
 from coi_cli.readers.clock import find_clock
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.points import Evaluations, RunRows, find_evaluations
+from coi_cli.readers.points import Evaluations, RestartError, RunRows, find_evaluations
 from coi_cli.readers.roles import find_roles, first_named
 from coi_cli.readers.source import NoPointsYetError
 from coi_cli.readers.table import Labels, Numbers, Table
@@ -171,12 +173,33 @@ class TableReader:
             train_stamps=stamps[1],
             after_fit=moments > self.table.fit_ended,
         )
-        parts = find_evaluations(run, self.options)
+        try:
+            parts = find_evaluations(run, self.options)
+        except RestartError as error:
+            column = self._column_that_parts(np.arange(self.table.rows)[rows][val.present])
+            hint = f" Here, try --run-column '{column}'." if column else ""
+            raise RestartError(f"{error}{hint}") from None
         self.notices += run.notices
         if self.label_column and self.order is not self.label_column:
             logged = self.label_column.values[rows]
             return [Evaluations(part.rows, part.train, logged[part.rows]) for part in parts]
         return parts
+
+    def _column_that_parts(self, rows: Ints) -> str | None:
+        """A column, such as a fold or a seed, within each of whose values the counter rises."""
+        if self.order is None or self.roles.run:
+            return None
+        for name in self.table.names:
+            if meaning(name).mode or name == self.roles.lr:
+                continue
+            with suppress(CoiError):
+                codes = self.table.labels(name).codes[rows]
+                by_code = np.argsort(codes, kind="stable")
+                same = np.diff(codes[by_code]) == 0
+                rises = np.diff(self.order.values[rows][by_code]) > 0
+                if same.mean() > 0.5 and rises[same].all():
+                    return name
+        return None
 
     def _is_plain(self, val: Numbers, rows: Rows) -> bool:
         """One evaluation a row and in order, as in a tidy table: nothing needs working out."""

@@ -93,7 +93,8 @@ class Source:
         except UnicodeError as error:
             raise CoiError(
                 f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is text, "
-                "name its encoding, as in --encoding utf-16 or --encoding cp1252."
+                "name its encoding, as in --encoding utf-16 or --encoding cp1252. If it is a "
+                "pickle or a workbook, save it as CSV."
             ) from error
 
     def release(self) -> None:

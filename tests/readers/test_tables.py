@@ -104,6 +104,14 @@ def test_restart_is_never_resolved_silently(write):
     assert read_curves(redone, on_restart="resume").runs[0].val.tolist() == [5, 4, 3.5, 2]
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4, 5], [0, 3, 1, 4, 2, 5]])
+def test_restart_names_the_column_that_tells_runs_apart(coi, write, order):
+    rows = [f"{i},cpu,{i // 3},{i % 3},{9 - i}\n" for i in order]
+    path = write("log.csv", "row,host,fold,epoch,val_loss\n" + "".join(rows))
+    coi("runs", path).refused("--run-column 'fold'")
+    assert coi("runs", path, "--run-column", "fold").table["best_val"].tolist() == [7, 4]
+
+
 def test_partitioned_parquet(tmp_path):
     table = pa.table({"run": ["007", "007", "b", "b"], "val_loss": [2.0, 1.0, 4.0, 3.0]})
     pq.write_to_dataset(table, tmp_path, partition_cols=["run"])
