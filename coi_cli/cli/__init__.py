@@ -19,7 +19,7 @@ from coi_cli.cli import (
     tune,
     watch,
 )
-from coi_cli.cli.options import add_command, new_app
+from coi_cli.cli.options import add_command, new_app, with_bare_plot_filled
 from coi_cli.errors import CoiError
 from coi_cli.output.controls import visible
 
@@ -65,6 +65,7 @@ def _abandon_stdout() -> None:
 
 def main() -> None:
     try:
+        sys.argv[1:] = with_bare_plot_filled(sys.argv[1:])
         app(prog_name="coi")
     except CoiError as error:
         _fail(str(error), BAD_INPUT)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli import options
-from coi_cli.cli.options import Input, Weights, option, switch
-from coi_cli.cli.results import Output, protect
+from coi_cli.cli.options import BARE, Input, Weights, option, switch
+from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
-from coi_cli.output.figures.sheet import is_figure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,11 +51,9 @@ def evaluate(
         require_choice("--by", by, ["group"])
     if bool(by) + (per_run or wide) + bool(against) > 1:
         raise CoiError("--by, --per-run and --against are different tables. Ask for one at a time.")
-    if plot is not None:
-        require_choice("--plot", plot, ["ranks", "box"])
-    figure, out = out.beside_figure(
-        None if is_figure(out.file) or not plot else Path(f"{plot}.png")
-    )
+    kind = "ranks" if plot is None or plot == BARE else plot
+    require_choice("--plot", kind, ["ranks", "box"])
+    figure, out = out.beside_figure(Path(BARE) if plot else None, kind)
     rules = options.with_plugins(rules, plugins)
     frozen = options.load_policy(policy)
     curves = source.read(paths, frozen)
@@ -68,10 +65,10 @@ def evaluate(
     if figure:
         from coi_cli.output.figures import ranking
 
-        (ranking.nemesid_boxes if plot == "box" else ranking.rank_bars)(result).save(figure)
+        (ranking.nemesid_boxes if kind == "box" else ranking.rank_bars)(result).save(figure)
 
     below = [result.curves.census(), *[_HINDSIGHT] * result.hindsight]
-    below += [f"The figure is in {figure}."] * bool(figure)
+    below += figure_note(figure)
     brief: tuple[str, ...] | None = None
     if wide:
         table = result.wide()

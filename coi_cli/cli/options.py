@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,18 @@ from coi_cli.errors import CoiError
 if TYPE_CHECKING:
     from coi_cli.curves import Curves
     from coi_cli.policy import Policy
+
+
+BARE = "default"
+"""The value of a --plot that was given none."""
+
+
+def with_bare_plot_filled(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value is optional."""
+    return [
+        f"--plot={BARE}" if word == "--plot" and following.startswith("-") else word
+        for word, following in pairwise([*arguments, "-"])
+    ]
 
 
 def new_app(description: str, completion: bool = True) -> typer.Typer:

@@ -8,7 +8,7 @@ import typer
 
 from coi_cli.cli import options
 from coi_cli.cli.options import add_command, new_app, option, switch
-from coi_cli.cli.results import Output, protect
+from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def check(
         list[float] | None, option("P", "Repeats. Default: 0.5, 0.8, 0.9, 0.95.", "--level")
     ] = None,
     interval: Annotated[str | None, option("conformal|bootstrap", "Check only this kind.")] = None,
-    plot: Annotated[Path | None, option("FILE", "Draw the reliability diagram.")] = None,
+    plot: Annotated[Path | None, option("[FILE]", "Draw the reliability diagram.")] = None,
     importance: Annotated[bool, switch("--importance", "Rank the features instead.")] = False,
     *,
     roles: Columns,
@@ -78,7 +78,7 @@ def check(
     from coi_cli.prediction import checking
     from coi_cli.prediction.intervals import KINDS
 
-    figure, out = out.beside_figure(plot)
+    figure, out = out.beside_figure(plot, "reliability")
     calibration = calibration or bool(figure or levels or interval)
     if calibration and importance:
         raise CoiError("--calibration and --importance are different tables. Ask for one.")
@@ -108,7 +108,7 @@ def check(
         from coi_cli.output.figures.reliability import reliability
 
         reliability(table).save(figure)
-    out.show(table, below=below)
+    out.show(table, below=below + figure_note(figure))
 
 
 def fill(

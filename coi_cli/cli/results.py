@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from coi_cli.cli.options import option, switch, whole_number
+from coi_cli.cli.options import BARE, option, switch, whole_number
 from coi_cli.errors import CoiError, require_choice, suggest
 from coi_cli.output.figures.sheet import figure_format, is_figure
 
@@ -47,8 +47,12 @@ class Output:
     def file(self) -> Path | None:
         return None if str(self.output) == "-" else self.output
 
-    def beside_figure(self, named: Path | None = None) -> tuple[Path | None, "Output"]:
+    def beside_figure(
+        self, named: Path | None = None, usual: str = "figure"
+    ) -> tuple[Path | None, "Output"]:
         """The figure's file, named or else given as -o, and where the table then goes."""
+        if named == Path(BARE):
+            named = None if is_figure(self.file) else Path(f"{usual}.png")
         if named is None and is_figure(self.file):
             return replace(self, output=None).beside_figure(self.file)
         if named:
@@ -162,6 +166,10 @@ def send(content: bytes, file: Path | None) -> None:
         while left:  # Under PYTHONUNBUFFERED, a write may take only a part.
             left = left[sys.stdout.buffer.write(left) :]
         sys.stdout.buffer.flush()
+
+
+def figure_note(figure: Path | None) -> list[str]:
+    return [f"The figure is in {figure}."] if figure else []
 
 
 def protect(inputs: Iterable[str | Path | None], *outputs: Path | None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from coi_cli.cli import options
 from coi_cli.cli.options import Input, Weights, option, switch
-from coi_cli.cli.results import Output, protect
+from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
 
 _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
@@ -42,7 +42,7 @@ def tune(
     by: Annotated[str | None, option("group", "The recommendation's figures by group.")] = None,
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
     plot: Annotated[
-        Path | None, option("FILE", "Draw regret against savings: .png, .svg or .pdf.")
+        Path | None, option("[FILE]", "Draw regret against savings: .png, .svg or .pdf.")
     ] = None,
     *,
     aims: Aims,
@@ -62,7 +62,7 @@ def tune(
         require_choice("--by", by, ["group"])
     if by and per_run:
         raise CoiError("--by and --per-run are different tables. Ask for one at a time.")
-    figure, out = out.beside_figure(plot)
+    figure, out = out.beside_figure(plot, "tradeoff")
     rules = options.with_plugins(rules, plugins)
     curves = source.read(paths)
     protect([*curves.files, *(plugins or [])], out.file, save, figure)
@@ -90,11 +90,12 @@ def tune(
             table = table.assign(
                 setting=table["setting"].str.replace(r",\w+\..*", ",...", regex=True)
             )
+    below = [*result.details, result.curves.describe(), result.curves.census()]
     out.show(
         table,
         brief=brief,
         above=[result.headline],
         verbatim=result.snippet,
-        below=[*result.details, result.curves.describe(), result.curves.census()],
+        below=below + figure_note(figure),
         notices=curves.notices + result.notices,
     )

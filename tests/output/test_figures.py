@@ -48,6 +48,7 @@ def test_a_diverging_run_does_not_flatten_the_axis():
         ("evaluate --plot ranks -o", "% of runs"),
         ("evaluate --plot box -o", "$x_1$"),
         ("tune --rule patience --plot", "future known"),
+        ("tune --rule patience --plot -o", "future known"),
         ("explain --run $x_1$ -o", "$x_1$"),
     ],
 )
@@ -70,6 +71,14 @@ def test_the_box_plot_gives_the_summarys_mean_and_variance(coi, tmp_path):
     table = coi("evaluate", SMALL, "--group-column", "none", "--plot", "box", "-o", path).table
     for row in table.itertuples():
         assert any(f"{abs(row.mean_nemesid):.2f}  {row.var_nemesid:.2f}" in t for t in texts(path))
+
+
+@pytest.mark.parametrize(("command", "file"), [("evaluate", "ranks.png"), ("tune", "tradeoff.png")])
+def test_a_bare_plot_names_its_file(coi, tmp_path, monkeypatch, command, file):
+    needs("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    assert f"is in {file}" in coi(command, SMALL, "--rule", "patience", "--plot").words
+    assert (tmp_path / file).read_bytes().startswith(b"\x89PNG")
 
 
 def test_an_unknown_suffix_is_refused(coi):
