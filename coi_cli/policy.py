@@ -77,10 +77,11 @@ class Policy:
                 setting = replace(setting, model=setting.rule.load_model(data["model"]))
             metric = Metric(*(data["metric"][key] for key in ("val", "train", "mode", "scale")))
             budgets = Budgets(**data["budgets"])
-            planned = [budgets.longest, budgets.fixed or 1, *budgets.by_group.values()]
+            planned = [budgets.longest, *budgets.by_group.values()]
+            planned += [] if budgets.fixed is None else [budgets.fixed]
             if not all(isinstance(points, int) and 1 <= points < 2**53 for points in planned):
                 raise ValueError("a budget is not a positive whole number")
-            if not isinstance(metric.val, str) or not isinstance(metric.train or "", str):
+            if not isinstance(metric.val, str) or not isinstance(metric.train, str | None):
                 raise ValueError("a metric's name is not text")
             cadence = None if data["cadence"] is None else float(data["cadence"])
             return cls(setting, metric, budgets, cadence, dict(data["held_out"]))

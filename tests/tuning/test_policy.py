@@ -44,6 +44,8 @@ def test_version_1_stops_where_it_did(coi):
         (lambda text: text.replace('"metric"', '"metrics"'), "no 'metric'"),
         (lambda text: text.replace("forecast:", "forcast:"), "Unknown rule"),
         (lambda text: text.replace('"longest": 200', '"longest": -1'), "budget"),
+        (lambda text: text.replace('"fixed": null', '"fixed": 0'), "budget"),
+        (lambda text: text.replace('"train_loss"', "[]"), "not text"),
         (lambda text: text.replace('"leaves": [[', '"leaves": [[1, '), "damaged"),
         (lambda text: text.replace('"since_best"', '"x"'), "unknown input"),
     ],
