@@ -147,6 +147,7 @@ RECORDS = [{"run": name} | history for name, history in HISTORIES.items()]
     ("text", "names"),
     [
         (json.dumps(HISTORIES), ["a", "b"]),
+        (json.dumps({n: h | {"name": "adam"} for n, h in HISTORIES.items()}), ["a", "b"]),
         (json.dumps(RECORDS), ["a", "b"]),
         ("\n".join(map(json.dumps, RECORDS)), ["a", "b"]),
         (json.dumps([{"name": n, "history": h} for n, h in HISTORIES.items()]), ["a", "b"]),

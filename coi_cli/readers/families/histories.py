@@ -37,7 +37,7 @@ def read(content: Content, options: ReadOptions) -> list[Table] | None:
         # Other single values, such as a final score or the total time, are not part of a curve.
         constant = {n: [own] * rows for n, own in history.items() if names.plain(n) in labels}
         table = from_columns(path, constant | columns, f"history {key}, item")
-        table.run_name = str(history.get("name") or key)
+        table.run_name = str(history.get("name") or key) if key.startswith(SPLIT_MARK) else key
         tables.append(table)
     tables[0].notices += content.document.notices
     return tables
