@@ -123,8 +123,10 @@ def _waste(curves: Curves) -> str | None:
     if not wasted:
         return None
     share = wasted / (wasted + sum(map(len, runs)))
+    left_out = sum(run.diverged for run in curves.left_out)
+    aside = f" ({left_out:,} of them left out)" if left_out else ""
     return (
-        f"{count(sum(run.diverged for run in runs), 'diverged run')} kept training for "
+        f"{count(sum(run.diverged for run in runs), 'diverged run')}{aside} kept training for "
         f"{count(wasted, 'evaluation')} of NaN or infinity, {share:.1%} of all. Stopping on NaN "
         "saves that; no rule's savings here include it."
     )

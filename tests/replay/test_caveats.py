@@ -35,3 +35,10 @@ def test_metrics_that_disagree_name_the_flag(coi, write):
     result = coi("runs", write("log.csv", "epoch,val_loss,val_acc\n" + rows))
     assert "loss is best at epoch 4 and val_acc at epoch 20" in result.err
     assert "--val val_acc" in result.err
+
+
+def test_waste_counts_the_diverged_runs_that_were_left_out(coi, write):
+    log = write("log.csv", "run,val_loss\na,2\na,1\na,nan\nb,3\nb,nan\nb,nan\n")
+    words = coi("evaluate", log).words
+    assert "2 diverged runs (1 of them left out) kept training for 3 evaluations" in words
+    assert "50.0% of all" in words
