@@ -45,7 +45,7 @@ def _wide(scale: DataScale, given: Axes) -> Axes:
 
 PATIENCE = Rule(
     name="patience",
-    measures="points without improvement",
+    measures="points without enough improvement",
     summary="Patience: no improvement for n points.",
     formula="points since v[e] < best - min_delta last held",
     source="Keras, Lightning, XGBoost, LightGBM; Hugging Face and Ignite with style=hf",
