@@ -32,12 +32,15 @@ class Columns:
     encoding: options.Encoding = None
 
     def read(self, path: Path | None, *outputs: Path | None) -> "Records":
+        from coi_cli.cli.console import notify
         from coi_cli.prediction.records import read_records
 
         (source,) = options.paths_or_pipe([path] if path else None)
         protect([source], *outputs)
         named = {"ids": self.ids or (), "drop": self.drop or ()}
-        return read_records(source, self.target or (), encoding=self.encoding, **named)
+        records = read_records(source, self.target or (), encoding=self.encoding, **named)
+        notify(records.notices, label="Warning: ")
+        return records
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def check(
     \b
     Example: coi predict check runs.csv --target BLEU --id Source
     """
-    from coi_cli.cli.console import notify, progress_bar
+    from coi_cli.cli.console import progress_bar
     from coi_cli.prediction import checking
     from coi_cli.prediction.intervals import KINDS
 
@@ -83,7 +86,6 @@ def check(
     if calibration and importance:
         raise CoiError("--calibration and --importance are different tables. Ask for one.")
     records = roles.read(path, out.file, figure)
-    notify(records.notices, label="Warning: ")
     how = f"whole values of {folding.hold_out}" if folding.hold_out else "random rows"
     below = [f"Scored on {how}, held out in turn."]
     if records.ids and not folding.hold_out:
@@ -126,11 +128,10 @@ def fill(
     \b
     Example: coi predict fill runs.csv --target BLEU --id Source --level 0.9
     """
-    from coi_cli.cli.console import notify, progress_bar
+    from coi_cli.cli.console import progress_bar
     from coi_cli.prediction.filling import ADDED, fill_notices, predict_fill
 
     records = roles.read(path, out.file)
-    notify(records.notices, label="Warning: ")
     with progress_bar() as progress:
         chosen = asdict(folding) | asdict(fitting)
         table = predict_fill(records, level=level, interval=interval, progress=progress, **chosen)

@@ -9,12 +9,11 @@ import pandas as pd
 from coi_cli.arrays import Floats, Ints
 from coi_cli.errors import CoiError, require
 from coi_cli.phrases import count
-from coi_cli.prediction.records import Records
+from coi_cli.prediction.records import LARGEST, Records
 
 MODEL, SETTING = "(model)", "(setting)"
 """With several targets, the categories that say whose score a cell is, and of which row."""
 FEWEST_SCORES = 10
-_LARGEST = 1e30
 
 Split = tuple[Ints, Ints]
 """The cells to fit on, and those to predict."""
@@ -82,4 +81,4 @@ def splits(cells: Ints, groups: Ints | None, folds: int, seed: int) -> Iterator[
 
 def _finite(column: pd.Series) -> Floats:
     values = column.to_numpy(dtype=float, na_value=np.nan)
-    return np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
+    return np.where(np.isfinite(values), np.clip(values, -LARGEST, LARGEST), np.nan)

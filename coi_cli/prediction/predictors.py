@@ -42,8 +42,7 @@ def published(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
 
 def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
     """The mean of shallow boosted trees, and of extra trees that know each category's effect."""
-    centre, spread = cells.score[fit].mean(), cells.score[fit].std() or 1.0
-    scores = (cells.score[fit] - centre) / spread
+    scores, centre, spread = _standardised(cells.score[fit])
     inputs, _ = _inputs(cells, fit, cells.codes)
     boosted = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed)
 
@@ -71,13 +70,19 @@ def gain_shares(cells: Cells, seed: int) -> pd.Series:
     """Each column's share of what the default's boosted trees gain by splitting."""
     fit = cells.scored
     inputs, owners = _inputs(cells, fit, cells.codes)
-    scores = (cells.score[fit] - cells.score[fit].mean()) / (cells.score[fit].std() or 1.0)
+    scores, _, _ = _standardised(cells.score[fit])
     gains = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed).get_score(
         importance_type="total_gain"
     )
     by_input = pd.Series([gains.get(f"f{n}", 0.0) for n in range(len(owners))], owners, float)
     by_column = by_input.groupby(level=0).sum().reindex([*cells.numbers, *cells.codes]).fillna(0)
     return by_column / (by_column.sum() or 1.0)
+
+
+def _standardised(scores: Floats) -> tuple[Floats, float, float]:
+    """With the centre and the spread that undo it."""
+    centre, spread = float(scores.mean()), float(scores.std()) or 1.0
+    return (scores - centre) / spread, centre, spread
 
 
 def _boost(options: dict[str, Any], trees: int, inputs: Array, scores: Floats, seed: int) -> Any:
@@ -121,13 +126,16 @@ def _ranks(values: Floats, fit: Ints) -> Floats:
 def _effects(cells: Cells, fit: Ints, scores: Floats) -> list[Floats]:
     """What each category's value adds to the score, by ridge regression. 0 for a rare value."""
     effects = {name: np.zeros(len(cells.score)) for name in cells.codes}
+    distinct, common, counts = np.unique(fit), {}, {}
+    for name, codes in cells.codes.items():
+        levels = codes.max() + 1
+        common[name] = np.bincount(codes[distinct], minlength=levels) >= _FEWEST_FOR_AN_EFFECT
+        counts[name] = np.bincount(codes[fit], minlength=levels)
     left = scores.copy()
     for _ in range(20):
         for name, codes in cells.codes.items():
             left += effects[name][fit]
-            levels = codes.max() + 1
-            common = np.bincount(codes[np.unique(fit)], minlength=levels) >= _FEWEST_FOR_AN_EFFECT
-            counts = np.bincount(codes[fit], minlength=levels)
-            effects[name] = (common * np.bincount(codes[fit], left, levels) / (counts + 1))[codes]
+            sums = np.bincount(codes[fit], left, len(counts[name]))
+            effects[name] = (common[name] * sums / (counts[name] + 1))[codes]
             left -= effects[name][fit]
     return list(effects.values())

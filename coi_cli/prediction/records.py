@@ -14,6 +14,9 @@ from coi_cli.phrases import listing
 from coi_cli.prediction.leaks import giveaways
 from coi_cli.readers.frames import Frame, read_frame
 
+LARGEST = 1e30
+"""Trees work in single precision. A larger score is refused, and a larger feature clipped."""
+
 
 @dataclass(frozen=True, eq=False)
 class Records:
@@ -55,7 +58,7 @@ def read_records(
         raise CoiError(f"{both.pop()} is a --target, so it cannot be an --id or be dropped.")
     table = frame.typed(numbers=targets, text=id_columns)
     for name in targets:
-        infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > 1e30
+        infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > LARGEST
         if infinite.any():
             raise CoiError(
                 f"{frame.place(table.index[int(infinite.argmax())])}, column {name}: the score is "
