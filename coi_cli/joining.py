@@ -25,11 +25,11 @@ def join_settings(
         raise CoiError(f"{frame.name} has no column of run names. Add one called run.")
     group = first_named(frame.names, names.GROUP_NAMES)
     roles = {key: "run"} | ({group: "group"} if group else {})
-    runs = list_runs(curves)
+    runs = _nullable(list_runs(curves))
     short = [(run.name, run.group, run.source, len(run), run.diverged) for run in curves.left_out]
     if short:
         left_out = pd.DataFrame(short, columns=["run", "group", "source", "points", "diverged"])
-        runs = pd.concat([_nullable(runs), _nullable(left_out).assign(verdict=TOO_SHORT)])
+        runs = pd.concat([runs, _nullable(left_out).assign(verdict=TOO_SHORT)])
     clashes = {name: f"{name}_setting" for name in runs.columns}
     table = frame.typed(text=roles).rename(columns=clashes | roles)
 
@@ -43,7 +43,7 @@ def join_settings(
                 "with a group column if groups share names."
             )
     text = dict.fromkeys(keys, object)
-    joined = _nullable(runs).astype(text).merge(table.astype(text), "outer", keys, indicator=True)
+    joined = runs.astype(text).merge(table.astype(text), "outer", keys, indicator=True)
     sides = joined.pop("_merge")
     if not (sides == "both").any():
         raise CoiError(

@@ -81,9 +81,10 @@ class Table:
             present = np.logical_and.reduce([part.present for part in parts])
             return Numbers(np.sum([part.values for part in parts], axis=0), present)
         try:
+            column = self.load(name)
             if self.has_decimal_commas:
-                cells.refuse_thousands_points(self.load(name))
-            column = cells.to_numbers(self.load(name), self.delimiter)
+                cells.refuse_thousands_points(column)
+            column = cells.to_numbers(column, self.delimiter)
         except cells.BadCellError as bad:
             raise CoiError(
                 f"{self.path}, {self.place(bad.row)}, column {name}: {bad.cell[:60]!r} {bad.cause}"
