@@ -140,7 +140,7 @@ def fill(
     out.show(
         table,
         brief=[name for name in brief if name in table and (name != "unseen" or table[name].any())],
-        below=[f"lower and upper bound a {100 * level:g}% {interval} interval."],
+        below=[f"lower and upper bound the {100 * level:g}% {interval} interval."],
         notices=fill_notices(records, table),
     )
 
