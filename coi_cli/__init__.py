@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
-    from coi_cli.joining import join_settings
+    from coi_cli.inspection.joining import join_settings
+    from coi_cli.inspection.overview import list_runs
     from coi_cli.live.stopper import Stopper
-    from coi_cli.overview import list_runs
     from coi_cli.policy import Policy
     from coi_cli.prediction.checking import predict_calibration, predict_check, predict_importance
     from coi_cli.prediction.features import predict_features
@@ -61,8 +61,8 @@ _HOMES = {
     "Stopper": "live.stopper",
     "Tuning": "tuning.recommendation",
     "evaluate": "replay.evaluation",
-    "join_settings": "joining",
-    "list_runs": "overview",
+    "join_settings": "inspection.joining",
+    "list_runs": "inspection.overview",
     "predict_calibration": "prediction.checking",
     "predict_check": "prediction.checking",
     "predict_features": "prediction.features",

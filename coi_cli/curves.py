@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from coi_cli.arrays import Array, Floats
+from coi_cli._util.arrays import Array, Floats
+from coi_cli._util.wording import count, listing
 from coi_cli.errors import CoiError, require
 from coi_cli.metric import Metric
-from coi_cli.phrases import count, listing
 
 DEFAULT_GROUP = "all"
 

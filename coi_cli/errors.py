@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
-from coi_cli.phrases import listing
+from coi_cli._util.wording import listing
 
 
 class CoiError(ValueError):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.errors import CoiError, require_choice
 
 MODES = ("min", "max")

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from coi_cli._util.atomic_files import write_atomically
+from coi_cli._util.stored_formats import check_version, damaged
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import CoiError
-from coi_cli.files import write_atomically
 from coi_cli.metric import Metric
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
-from coi_cli.stored import check_version, damaged
 
 FORMAT = "coi-policy"
 FORMAT_VERSION = 1

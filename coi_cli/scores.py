@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coi_cli.arrays import Array, Flags, Floats, Ints
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
 from coi_cli.errors import require, require_choice
 
 TIE_DECIMALS = 10

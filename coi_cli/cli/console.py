@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.output.controls import visible
-from coi_cli.parallel import Progress, no_progress
 
 _QUIET_SECONDS = 0.4
 _SEAM = "\0"

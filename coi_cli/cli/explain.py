@@ -28,9 +28,9 @@ def explain(
     \b
     Example: coi explain runs/ --run resnet-3 -o why.png
     """
-    from coi_cli.caveats import data_caveats
     from coi_cli.cli.console import progress_bar, terminal_width
     from coi_cli.curves import Curves
+    from coi_cli.inspection.caveats import data_caveats
     from coi_cli.output import terminal_plot
     from coi_cli.output.figures.runs import explained
     from coi_cli.replay import evaluation, explanation

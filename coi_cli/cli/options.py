@@ -158,7 +158,7 @@ def paths_or_pipe(paths: list[Path] | None) -> list[Path]:
 
 
 def load_plugins(plugins: list[Path] | None) -> list[str]:
-    from coi_cli.plugins import load_plugin
+    from coi_cli.rules.plugins import load_plugin
 
     return [name for path in plugins or [] for name in load_plugin(path)]
 

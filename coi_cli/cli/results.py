@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli.options import BARE, option, switch, whole_number
 from coi_cli.errors import CoiError, require_choice, suggest
-from coi_cli.output.figures.sheet import figure_format, is_figure
+from coi_cli.output.figures.layout import figure_format, is_figure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,9 +82,9 @@ class Output:
 
     @property
     def style(self) -> "Style":
+        from coi_cli._util.spreadsheets import guard
         from coi_cli.output.controls import visible
         from coi_cli.output.formats import Style
-        from coi_cli.spreadsheets import guard
 
         exact = str if self.kind == "tsv" else guard
         clean = guard if self.file else visible if sys.stdout.isatty() else exact
@@ -156,7 +156,7 @@ class Output:
 
 
 def send(content: bytes, file: Path | None) -> None:
-    from coi_cli.files import write_atomically
+    from coi_cli._util.atomic_files import write_atomically
 
     if file:
         write_atomically(file, content)

@@ -22,9 +22,9 @@ def runs(
     \b
     Example: coi runs lightning_logs/
     """
-    from coi_cli.caveats import data_caveats
-    from coi_cli.joining import join_settings
-    from coi_cli.overview import headline, list_runs
+    from coi_cli.inspection.caveats import data_caveats
+    from coi_cli.inspection.joining import join_settings
+    from coi_cli.inspection.overview import headline, list_runs
 
     curves = source.read(paths)
     protect([*curves.files, join], out.file)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from coi_cli._util.atomic_files import write_atomically
 from coi_cli.errors import CoiError
-from coi_cli.files import write_atomically
 
 _FILES = ("curves.parquet", "small.csv", "settings.csv", "README.md")
 _PACKAGE = Path(__file__).parent.parent

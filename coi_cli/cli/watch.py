@@ -14,7 +14,7 @@ from coi_cli.cli.options import Input, option
 from coi_cli.errors import CoiError, require
 
 if TYPE_CHECKING:
-    from coi_cli.live.feeds import Feed
+    from coi_cli.watch.feeds import Feed
 
 COMMAND_FAILED, DID_NOT_FIRE = 1, 3
 
@@ -48,10 +48,10 @@ def watch(
     """
     from coi_cli.cli.console import notify
     from coi_cli.live.rule import LiveRule
-    from coi_cli.live.snapshots import live_options
-    from coi_cli.live.watching import Watcher
     from coi_cli.output.controls import visible
     from coi_cli.readers.options import ReadOptions
+    from coi_cli.watch.snapshots import live_options
+    from coi_cli.watch.watcher import Watcher
 
     require(0 <= grace < 1e9, "--grace", "a number of seconds", grace)
     require(timeout is None or 0 <= timeout < math.inf, "--timeout", "a number of seconds", timeout)
@@ -83,8 +83,8 @@ def watch(
 
 
 def _open_feed(path: Path, encoding: str | None) -> "Feed":
-    from coi_cli.live.feeds import PathFeed, PipeFeed
     from coi_cli.readers.source import STDIN_NAME
+    from coi_cli.watch.feeds import PathFeed, PipeFeed
 
     if str(path) == "-":
         return PipeFeed(STDIN_NAME, sys.stdin.buffer, encoding)

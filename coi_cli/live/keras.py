@@ -8,7 +8,7 @@ from typing import Any
 
 from keras.callbacks import Callback
 
-from coi_cli.files import write_atomically
+from coi_cli._util.atomic_files import write_atomically
 from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
 
 __all__ = ["CoiStopping"]

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from coi_cli.column_names import meaning
 from coi_cli.errors import CoiError, suggest
 from coi_cli.live.stopper import Stopper
 from coi_cli.metric import Metric
-from coi_cli.names import meaning
 from coi_cli.policy import Policy
 
 RuleOrPolicy = str | os.PathLike[str] | Policy

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.policy import Policy
 from coi_cli.rules import engine

@@ -8,11 +8,11 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
+from coi_cli._util.stored_formats import check_version, damaged
 from coi_cli.errors import CoiError
 from coi_cli.live.rule import DIVERGED, LiveRule
 from coi_cli.metric import Metric
 from coi_cli.policy import Policy
-from coi_cli.stored import check_version, damaged
 
 FORMAT = "coi-stopper"
 FORMAT_VERSION = 1

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coi_cli.arrays import Floats, Ints
+from coi_cli._util.arrays import Floats, Ints
+from coi_cli._util.wording import count
 from coi_cli.curves import Run
-from coi_cli.phrases import count
 
 _MOST_POINTS = 1000
 _LARGEST = 1e30

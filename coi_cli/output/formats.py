@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from coi_cli._util.spreadsheets import guard
 from coi_cli.output import text
 from coi_cli.output.controls import visible
-from coi_cli.spreadsheets import guard
 
 
 @dataclass(frozen=True)

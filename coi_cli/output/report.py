@@ -14,7 +14,7 @@ from coi_cli.errors import import_extra
 from coi_cli.output import text
 from coi_cli.output.controls import visible
 from coi_cli.output.figures import ranking, runs, tradeoff
-from coi_cli.output.figures.sheet import Panel, Sheet
+from coi_cli.output.figures.layout import Panel, Sheet
 from coi_cli.output.terminal import title_of
 from coi_cli.replay.evaluation import Evaluation
 from coi_cli.tuning.held_out import RECOMMENDED

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Floats, Ints
+from coi_cli._util.arrays import Floats, Ints
+from coi_cli._util.parallel import Progress, in_parallel, no_progress
 from coi_cli.errors import CoiError, require
-from coi_cli.parallel import Progress, in_parallel, no_progress
-from coi_cli.prediction.cells import SETTING, Cells, Split, codes_of, splits
+from coi_cli.prediction.design_matrix import SETTING, Cells, Split, codes_of, splits
 from coi_cli.prediction.intervals import KINDS, Intervals
 from coi_cli.prediction.predictors import MODELS, baselines, gain_shares
 from coi_cli.prediction.records import Records
-from coi_cli.readers.roles import find_column
+from coi_cli.readers.assembly.columns import find_column
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 

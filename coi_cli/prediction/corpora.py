@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from coi_cli._util.wording import encodable
 from coi_cli.errors import CoiError, import_extra
-from coi_cli.phrases import encodable
 from coi_cli.readers.discovery import open_source
 
 HEAD_OF = {"nsubj": "VERB", "obj": "VERB", "obl": "VERB", "amod": "NOUN", "nummod": "NOUN"}

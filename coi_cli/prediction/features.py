@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.errors import CoiError
-from coi_cli.parallel import Progress, no_progress
 from coi_cli.prediction.corpora import HEAD_OF, Corpus, read_corpus
 from coi_cli.prediction.languages import distances
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Ints
-from coi_cli.parallel import Progress, no_progress
-from coi_cli.phrases import count, listing
-from coi_cli.prediction.cells import MODEL, SETTING, Cells
+from coi_cli._util.arrays import Ints
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli._util.wording import count, listing
 from coi_cli.prediction.checking import groups_of
+from coi_cli.prediction.design_matrix import MODEL, SETTING, Cells
 from coi_cli.prediction.intervals import Intervals
 from coi_cli.prediction.predictors import MODELS
 from coi_cli.prediction.records import Records

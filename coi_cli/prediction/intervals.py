@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coi_cli.arrays import Floats, Ints
+from coi_cli._util.arrays import Floats, Ints
+from coi_cli._util.parallel import Progress, in_parallel, no_progress
 from coi_cli.errors import require, require_choice
-from coi_cli.parallel import Progress, in_parallel, no_progress
-from coi_cli.prediction.cells import Cells, Split, splits
+from coi_cli.prediction.design_matrix import Cells, Split, splits
 from coi_cli.prediction.predictors import MODELS
 
 KINDS = ("conformal", "bootstrap")

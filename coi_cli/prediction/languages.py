@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coi_cli.arrays import Array, Floats
+from coi_cli._util.arrays import Array, Floats
 from coi_cli.errors import CoiError, missing_extra
 
 _PREFIXES = {"inventory": "INV_", "syntactic": "S_", "phonological": "P_", "featural": ""}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Floats, Ints
+from coi_cli._util.arrays import Floats, Ints
 
 _FEWEST_STEPS = 12
 _IN_ORDER = 0.99

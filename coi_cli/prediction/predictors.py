@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Array, Floats, Ints
+from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.errors import import_extra
-from coi_cli.prediction.cells import MODEL, SETTING, Cells
+from coi_cli.prediction.design_matrix import MODEL, SETTING, Cells
 
 Predictor = Callable[[Cells, Ints, Ints, int], Floats]
 """Takes the cells, those to fit on, those to predict, and a seed."""

@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from coi_cli._util.wording import listing
 from coi_cli.errors import CoiError
-from coi_cli.overview import OUTCOME_COLUMNS
-from coi_cli.phrases import listing
+from coi_cli.inspection.overview import OUTCOME_COLUMNS
 from coi_cli.prediction.leaks import giveaways
 from coi_cli.readers.frames import Frame, read_frame
 

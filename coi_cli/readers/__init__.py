@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli._util.wording import listing
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError
-from coi_cli.parallel import Progress, no_progress
-from coi_cli.phrases import listing
-from coi_cli.readers import columnar
 from coi_cli.readers.discovery import discover
+from coi_cli.readers.formats import columnar
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.reading import Reading
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coi_cli.errors import CoiError
-from coi_cli.readers.families import huggingface, mlflow
 from coi_cli.readers.source import STDIN_NAME, Source
+from coi_cli.readers.writers import huggingface, mlflow
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"})
 _OTHER_SUFFIXES = frozenset(

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from coi_cli.column_names import plain
 from coi_cli.errors import CoiError
-from coi_cli.names import plain
-from coi_cli.readers import columnar
-from coi_cli.readers.cells import is_number
-from coi_cli.readers.content import Content
+from coi_cli.readers.assembly.columns import find_column
 from coi_cli.readers.discovery import open_source
-from coi_cli.readers.roles import find_column
+from coi_cli.readers.formats import columnar
+from coi_cli.readers.formats.cells import is_number
+from coi_cli.readers.formats.detection import Content
 from coi_cli.readers.table import Table
 
 _MOSTLY = 0.8

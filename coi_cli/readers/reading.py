@@ -8,18 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from coi_cli import names
+from coi_cli import column_names
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli._util.wording import count, listing
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
-from coi_cli.parallel import Progress, no_progress
-from coi_cli.phrases import count, listing
-from coi_cli.readers import columnar, families, series
-from coi_cli.readers.content import Content
+from coi_cli.readers import writers
+from coi_cli.readers.assembly import series
+from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.assembly.run_names import name_runs
+from coi_cli.readers.assembly.runs import TableReader
 from coi_cli.readers.discovery import Found
-from coi_cli.readers.naming import name_runs
+from coi_cli.readers.formats import columnar
+from coi_cli.readers.formats.detection import Content
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.roles import first_named
-from coi_cli.readers.runs import TableReader
 from coi_cli.readers.source import NotALogError
 from coi_cli.readers.table import Table
 
@@ -51,7 +53,7 @@ class Reading:
         for root, parts in self._data_sets.items():
             with self._attempt(root, optional=True):
                 joined = columnar.join_partitions(root, parts)
-                whole = self.options.run_column or first_named(joined.names, names.RUN_NAMES)
+                whole = self.options.run_column or first_named(joined.names, column_names.RUN_NAMES)
                 for table in [joined] if whole or root == parts[0].path.parent else parts:
                     self.add_table(table)
         for table in series.merge(self._series):
@@ -60,7 +62,7 @@ class Reading:
         progress("Reading", len(files), len(files))
 
     def add_table(self, table: Table) -> None:
-        reader = TableReader(families.adapt(table, self.options), self.options)
+        reader = TableReader(writers.adapt(table, self.options), self.options)
         if table.named_after:
             self._name_paths[str(table.path)] = str(table.named_after)
         (self._secondary if table.secondary else self.runs).extend(reader.runs())
@@ -94,11 +96,11 @@ class Reading:
         if root and content.is_parquet:
             self._data_sets.setdefault(root, []).append(content.table)
             return True
-        surely_a_log = found.must_be_readable or families.claims(found.source)
+        surely_a_log = found.must_be_readable or writers.claims(found.source)
         if not surely_a_log and not self._may_be_a_log(found):
             return False
         try:
-            for piece in families.read(content, self.options):
+            for piece in writers.read(content, self.options):
                 if isinstance(piece, series.Series):
                     self._series.append(piece)
                     continue
@@ -123,7 +125,7 @@ class Reading:
 
     def _recognises(self, cell: str) -> bool:
         named = cell == self.options.val and not cell.isdecimal()
-        return named or names.is_known(cell)
+        return named or column_names.is_known(cell)
 
     @contextmanager
     def _attempt(self, path: Path, optional: bool) -> Iterator[None]:

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coi_cli.arrays import Array, Flags, Floats, Ints
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli._util.spreadsheets import unguard
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
-from coi_cli.readers import cells
-from coi_cli.spreadsheets import unguard
+from coi_cli.readers.formats import cells
 
 
 class Numbers(NamedTuple):

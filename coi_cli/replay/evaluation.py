@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from coi_cli import scores
-from coi_cli.arrays import Array, Floats, Ints
-from coi_cli.caveats import data_caveats
+from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import require_choice
-from coi_cli.parallel import Progress, no_progress
+from coi_cli.inspection.caveats import data_caveats
 from coi_cli.policy import Policy
 from coi_cli.replay import significance
-from coi_cli.replay.batches import Batch, at, data_scale, over_batches
 from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
+from coi_cli.rules.batches import Batch, at, data_scale, over_batches
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rules
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Flags
+from coi_cli._util.arrays import Flags
 from coi_cli.curves import Curves, Run
 from coi_cli.errors import CoiError, suggest
-from coi_cli.replay.batches import Batch
 from coi_cli.replay.evaluation import Evaluation
 from coi_cli.rules import engine
+from coi_cli.rules.batches import Batch
 from coi_cli.rules.reasons import Agreement, best_agreement, why_true
 
 

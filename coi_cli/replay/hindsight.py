@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from coi_cli.arrays import Flags, Ints
+from coi_cli._util.arrays import Flags, Ints
+from coi_cli._util.wording import count, listing
 from coi_cli.errors import CoiError
-from coi_cli.phrases import count, listing
-from coi_cli.replay.batches import Batch
 from coi_cli.rules import engine
+from coi_cli.rules.batches import Batch
 from coi_cli.rules.protocol import DataScale
 from coi_cli.rules.settings import Grid, Setting, member_names
 from coi_cli.rules.syntax import RuleSpec

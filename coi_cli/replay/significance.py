@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.errors import require
 from coi_cli.scores import TIE_DECIMALS
 

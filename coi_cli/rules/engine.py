@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from coi_cli.arrays import Flags, Floats, Ints
+from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli.errors import CoiError
 from coi_cli.rules.protocol import TOLERANCE, Block, Rule, Value
 from coi_cli.rules.settings import Grid, Setting, member_names

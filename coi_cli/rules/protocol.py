@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli.arrays import Array, Floats, Ints
+from coi_cli._util.arrays import Array, Floats, Ints
 
 Value = bool | int | float | str
 Axes = Mapping[str, Sequence[Value]]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from coi_cli.rules import engine
-from coi_cli.rules.coi import pair_correlations
+from coi_cli.rules.builtin.coi import pair_correlations
 from coi_cli.rules.protocol import Block
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.values import format_value

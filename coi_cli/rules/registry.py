@@ -3,13 +3,13 @@
 import re
 
 from coi_cli.errors import CoiError, require, suggest
-from coi_cli.rules.coi import COI
-from coi_cli.rules.fixed import MNE, NEVER
-from coi_cli.rules.forecast import FORECAST
-from coi_cli.rules.gap import OG
-from coi_cli.rules.noise import HNR
-from coi_cli.rules.patience import PATIENCE
-from coi_cli.rules.prechelt import GL, PQ, UP, P
+from coi_cli.forecast.rule import FORECAST
+from coi_cli.rules.builtin.coi import COI
+from coi_cli.rules.builtin.fixed import MNE, NEVER
+from coi_cli.rules.builtin.gap import OG
+from coi_cli.rules.builtin.noise import HNR
+from coi_cli.rules.builtin.patience import PATIENCE
+from coi_cli.rules.builtin.prechelt import GL, PQ, UP, P
 from coi_cli.rules.protocol import Rule
 
 BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, FORECAST, NEVER)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coi_cli.errors import CoiError, require, suggest
-from coi_cli.rules import ladders
+from coi_cli.rules import grid_values
 from coi_cli.rules.protocol import Axes, DataScale, Rule, Value
 from coi_cli.rules.registry import DEFAULT_RULES, PAPER_RULES, find_rule
 from coi_cli.rules.settings import Grid, Setting, member_names
@@ -40,7 +40,7 @@ class RuleSpec:
         open_axes: Axes = {param.name: param.grid for param in self.rule.params}
         if wide is not None:
             own = self.rule.wide(wide, self.given) if self.rule.wide else {}
-            open_axes = {**open_axes, "warmup": ladders.warmups(wide), **own}
+            open_axes = {**open_axes, "warmup": grid_values.warmups(wide), **own}
         axes = {**open_axes, **self.given}
         if self.rule.has_members:
             axes["members"] = self._member_sets(axes["members"], has_train)

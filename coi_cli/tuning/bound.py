@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from coi_cli import scores
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.curves import Budgets, Run
-from coi_cli.replay.batches import Batch, at, over_batches
+from coi_cli.rules.batches import Batch, at, over_batches
 
 _PRICES = np.append(1e9, np.geomspace(1e3, 0.01, 120))
 """Percent of training that one percent of regret is worth."""

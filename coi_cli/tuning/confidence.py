@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 
 _BOLDEST_BET = 0.95
 """All in, a single run with 100% regret would lose everything."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from coi_cli.arrays import Flags, Ints
+from coi_cli._util.arrays import Flags, Ints
 from coi_cli.curves import Budgets, Run
 from coi_cli.errors import CoiError, require, require_choice
 

@@ -4,7 +4,7 @@ import json
 
 from coi_cli.errors import require_choice
 from coi_cli.metric import Metric
-from coi_cli.rules.patience import PATIENCE
+from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rule
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coi_cli.arrays import Flags, Floats, Ints
+from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.scores import to_tie_precision
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.curves import Run
 from coi_cli.errors import require
 from coi_cli.replay.significance import bootstrap_interval

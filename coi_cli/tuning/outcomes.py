@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from coi_cli import scores
-from coi_cli.arrays import Floats
+from coi_cli._util.arrays import Floats
 from coi_cli.curves import Budgets, Run
-from coi_cli.replay.batches import Batch, at, over_batches
+from coi_cli.rules.batches import Batch, at, over_batches
 from coi_cli.rules.settings import Grid
 
 

@@ -6,22 +6,24 @@ from functools import cached_property
 
 import pandas as pd
 
-from coi_cli.caveats import data_caveats
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli._util.wording import count
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
-from coi_cli.parallel import Progress, no_progress
-from coi_cli.phrases import count
+from coi_cli.forecast import fitting
+from coi_cli.inspection.caveats import data_caveats
+from coi_cli.output.sentences import advice
 from coi_cli.policy import Policy, usual_cadence
 from coi_cli.replay.evaluation import GRIDS
 from coi_cli.replay.hindsight import usable_specs
 from coi_cli.rules.syntax import RuleSpec, parse_rule, parse_rules
 from coi_cli.scores import Scoring
-from coi_cli.tuning import advice, frameworks, held_out, learning
+from coi_cli.tuning import frameworks, held_out
 from coi_cli.tuning.bound import known_future
+from coi_cli.tuning.fold_totals import Ledger
 from coi_cli.tuning.folds import Folds
 from coi_cli.tuning.goal import Goal
 from coi_cli.tuning.held_out import BASELINE, RECOMMENDED, Hardware
-from coi_cli.tuning.ledger import Ledger
 from coi_cli.tuning.search import Tried, choose
 
 _PER_RUN_COLUMNS = [
@@ -162,11 +164,11 @@ def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], 
     with_train = sum(run.train is not None for run in curves)
     specs, notices = usable_specs(specs, with_train, len(curves), "never fire")
     plain = [spec for spec in specs if not spec.rule.learned]
-    if len(plain) == len(specs) or len(curves) >= learning.FEWEST_RUNS:
+    if len(plain) == len(specs) or len(curves) >= fitting.FEWEST_RUNS:
         return specs, notices
     too_few = (
         f"{count(len(curves), 'run')} are too few to learn forecast from: it needs "
-        f"{learning.FEWEST_RUNS}, and does best from about {learning.ENOUGH_RUNS}."
+        f"{fitting.FEWEST_RUNS}, and does best from about {fitting.ENOUGH_RUNS}."
     ).replace("1 run are", "1 run is")
     if not plain:
         raise CoiError(f"{too_few} Use --rule patience, or leave --rule out.")

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coi_cli.parallel import Progress, in_parallel
-from coi_cli.replay.batches import data_scale
+from coi_cli._util.parallel import Progress, in_parallel
+from coi_cli.forecast import fitting
 from coi_cli.replay.hindsight import Search
-from coi_cli.rules.fixed import NEVER
-from coi_cli.rules.patience import PATIENCE
+from coi_cli.rules.batches import data_scale
+from coi_cli.rules.builtin.fixed import NEVER
+from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Grid, Setting
 from coi_cli.rules.syntax import RuleSpec
 from coi_cli.scores import TIE_DECIMALS
-from coi_cli.tuning import learning
 from coi_cli.tuning.confidence import certified_count
+from coi_cli.tuning.fold_totals import Ledger
 from coi_cli.tuning.folds import Split
 from coi_cli.tuning.goal import Means
-from coi_cli.tuning.ledger import Ledger
 from coi_cli.tuning.outcomes import replay_grids
 
 DO_NOT_STOP = Setting(NEVER)
@@ -70,7 +70,7 @@ def choose(
 
     def in_split(split: Split) -> Choice:
         tried = [
-            Tried(*learning.learn(grid, split, ledger, seed))
+            Tried(*fitting.learn(grid, split, ledger, seed))
             if grid.rule.learned
             else Tried(grid, ledger.means((grid, split.budgets), split.searching))
             for grid in grids[split]

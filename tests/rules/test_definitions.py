@@ -10,7 +10,7 @@ from scipy import stats
 from strategies import PARAMS, curves, rule_text
 
 from coi_cli.rules import engine
-from coi_cli.rules.coi import pair_correlations
+from coi_cli.rules.builtin.coi import pair_correlations
 from coi_cli.rules.protocol import Block
 from coi_cli.rules.syntax import parse_rule
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coi_cli.output.figures.sheet import Panel, Sheet, short
+from coi_cli.output.figures.layout import Panel, Sheet, short
 from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.replay.evaluation import Evaluation
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from coi_cli.output.figures.sheet import Panel, Sheet
+from coi_cli.output.figures.layout import Panel, Sheet
 from coi_cli.output.palette import GREY
 
 _LOOKS = {"conformal": ("o-", "#0077BB"), "bootstrap": ("s-", "#EE7733")}

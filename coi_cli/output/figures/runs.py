@@ -8,7 +8,7 @@ import numpy as np
 
 from coi_cli.curves import Run
 from coi_cli.output.curve_view import CurveView
-from coi_cli.output.figures.sheet import Panel, Sheet, short
+from coi_cli.output.figures.layout import Panel, Sheet, short
 from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.replay.explanation import Explanation, Strip
 

@@ -3,7 +3,7 @@
 from itertools import cycle
 from typing import Any
 
-from coi_cli.output.figures.sheet import Panel, Sheet, short
+from coi_cli.output.figures.layout import Panel, Sheet, short
 from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.tuning.recommendation import Tuning
 

@@ -1,0 +1,1 @@
+"""Everything learned: the models' inputs, their trees, fitting, and the rules that use them."""

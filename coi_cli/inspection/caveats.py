@@ -1,0 +1,132 @@
+"""Where a replay of these runs can mislead, whichever rule is asked about."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from coi_cli._util.wording import count
+from coi_cli.curves import Curves, Run
+
+_LEAST_SHARING = 3
+_LEAST_SHARE = 0.3
+_NOTABLE_SHARE = 0.25
+_DECAY = 0.5
+"""A learning rate below this share of its peak has decayed."""
+_LATE_GAIN = 0.02
+
+
+def data_caveats(curves: Curves) -> list[str]:
+    found = [check(curves) for check in (_already_stopped, _late_drop, _disagreement, _waste)]
+    return list(filter(None, found))
+
+
+def stopped_early(runs: Sequence[Run]) -> set[Run]:
+    """The runs that an early-stopping rule already cut: by the log's word, or by a shared tail."""
+    marked = {run for run in runs if run.stopped_early}
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.group, []).append(run)
+    for peers in [runs, *groups.values()] if len(groups) > 1 else [runs]:
+        ended = [run for run in peers if not run.diverged]
+        for tail, sharing in Counter(map(_tail, ended)).items():
+            enough = max(_LEAST_SHARING, _LEAST_SHARE * len(ended))
+            if tail and sharing >= enough:
+                cut = [run for run in ended if _tail(run) == tail and _longest_wait(run) < tail]
+                # Runs of one length ended at their budget.
+                if len(cut) >= enough and len({len(run) for run in cut}) > 1:
+                    marked.update(cut)
+    return marked
+
+
+def _tail(run: Run) -> int:
+    return len(run) - run.oracle
+
+
+def _longest_wait(run: Run) -> int:
+    """The most points without a new best that the run sat through on the way to its best."""
+    best = np.minimum.accumulate(run.val[: run.oracle])
+    records = np.flatnonzero(np.append(True, best[1:] < best[:-1]))
+    return int(np.diff(records).max(initial=1)) - 1
+
+
+def _already_stopped(curves: Curves) -> str | None:
+    cut = stopped_early(curves.runs)
+    if not cut:
+        return None
+    tail = int(np.median([_tail(run) for run in cut]))
+    return (
+        f"{len(cut):,} of {count(len(curves), 'run')} look already stopped early, about "
+        f"{count(tail, 'point')} after their best. What they would have gained later is unknown, "
+        "so regret is understated and more patient settings cannot be judged. Run a few to the end."
+    )
+
+
+def _gained_after_decay(run: Run) -> bool:
+    if run.lr is None:
+        return False
+    lr = run.lr[: run.oracle]
+    decayed = lr < _DECAY * np.fmax.accumulate(lr)
+    if not decayed[-1]:
+        return False
+    before, best = run.val[: decayed.argmax()].min(), run.val[run.oracle - 1]
+    return bool(before - best > _LATE_GAIN * abs(best))
+
+
+def _dropped_after_plateau(run: Run) -> bool:
+    """Without a logged learning rate, a step decay shows as a long plateau and then a cliff."""
+    if run.lr is not None or run.oracle < 20:
+        return False
+    best = np.minimum.accumulate(run.val[: run.oracle])
+    span, final = max(5, len(run) // 10), abs(best[-1])
+    ends = np.arange(max(span, len(run) // 4), len(best) - 2)
+    before, after = best[ends - span] - best[ends], best[ends] - best[ends + 2]
+    noise = np.median(np.abs(np.diff(run.val)))
+    return bool(((after > 0.05 * final) & (after > 4 * before) & (after > 5 * noise)).any())
+
+
+def _late_drop(curves: Curves) -> str | None:
+    sample = curves.runs[:: max(1, len(curves) // 500)]
+    logged, guessed = (
+        sum(map(check, sample)) / len(sample)
+        for check in (_gained_after_decay, _dropped_after_plateau)
+    )
+    if logged + guessed < _NOTABLE_SHARE:
+        return None
+    cause = (
+        "learning-rate decay" if logged >= guessed else "late drop, as under a learning-rate decay"
+    )
+    return (
+        f"In {logged + guessed:.0%} of runs the best point follows a {cause}. A rule that stops on "
+        "the plateau before it loses that gain: hold it back, as in warmup=70%. A shorter schedule "
+        "cannot be judged from these logs."
+    )
+
+
+def _disagreement(curves: Curves) -> str | None:
+    disputed = [(run, run.rival) for run in curves if run.rival]
+    if len(disputed) < _NOTABLE_SHARE * len(curves):
+        return None
+    run, (column, epoch) = disputed[0]
+    extent = f" in {len(disputed):,} runs. In {run.name}," if len(curves) > 1 else ":"
+    return (
+        f"Metrics disagree{extent} the loss is best at epoch {run.label(run.oracle):.15g} and "
+        f"{column} at epoch {epoch:.15g}. If that is what you care about, pass "
+        f"--val {shlex.quote(column)}."
+    )
+
+
+def _waste(curves: Curves) -> str | None:
+    runs = [*curves.runs, *curves.left_out]
+    wasted = sum(run.diverged_points for run in runs)
+    if not wasted:
+        return None
+    share = wasted / (wasted + sum(map(len, runs)))
+    left_out = sum(run.diverged for run in curves.left_out)
+    aside = f" ({left_out:,} of them left out)" if left_out else ""
+    return (
+        f"{count(sum(run.diverged for run in runs), 'diverged run')}{aside} kept training for "
+        f"{count(wasted, 'evaluation')} of NaN or infinity, {share:.1%} of all. Stopping on NaN "
+        "saves that; no rule's savings here include it."
+    )

@@ -1,0 +1,61 @@
+"""`runs --join`: each run beside its settings, and the settings that have no run yet."""
+
+import os
+
+import pandas as pd
+
+from coi_cli import column_names
+from coi_cli._util.wording import listing
+from coi_cli.curves import Curves
+from coi_cli.errors import CoiError
+from coi_cli.inspection.overview import list_runs
+from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.frames import read_frame
+
+NOT_RUN, TOO_SHORT = "not run", "fewer than 2 points"
+
+
+def join_settings(
+    curves: Curves, settings: str | os.PathLike[str] | pd.DataFrame, encoding: str | None = None
+) -> pd.DataFrame:
+    """`list_runs`, with the columns of a table that has one row for each run name."""
+    frame = read_frame(settings, encoding, column_names.RUN_NAMES)
+    key = first_named(frame.names, [*column_names.RUN_NAMES, "name"])
+    if key is None:
+        raise CoiError(f"{frame.name} has no column of run names. Add one called run.")
+    group = first_named(frame.names, column_names.GROUP_NAMES)
+    roles = {key: "run"} | ({group: "group"} if group else {})
+    runs = _nullable(list_runs(curves))
+    short = [(run.name, run.group, run.source, len(run), run.diverged) for run in curves.left_out]
+    if short:
+        left_out = pd.DataFrame(short, columns=["run", "group", "source", "points", "diverged"])
+        runs = pd.concat([runs, _nullable(left_out).assign(verdict=TOO_SHORT)])
+    clashes = {name: f"{name}_setting" for name in runs.columns}
+    table = frame.typed(text=roles).rename(columns=clashes | roles)
+
+    keys = ["run", "group"] if group and len(curves.groups) > 1 else ["run"]
+    if group and keys == ["run"]:
+        runs = runs.drop(columns="group")
+    for own, where in ((table, frame.name), (runs, "the curves")):
+        if len(twice := own["run"][own.duplicated(keys)]):
+            raise CoiError(
+                f"Run {twice.iloc[0]} is in {where} more than once. Keep one row for each run, "
+                "with a group column if groups share names."
+            )
+    text = dict.fromkeys(keys, object)
+    joined = runs.astype(text).merge(table.astype(text), "outer", keys, indicator=True)
+    sides = joined.pop("_merge")
+    if not (sides == "both").any():
+        raise CoiError(
+            f"No run of {frame.name} ({listing(table['run'].dropna())}) is among the curves "
+            f"({listing(runs['run'])}). Use the names and groups that `coi runs` shows."
+        )
+    return joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
+
+
+def _nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """So that rows with no run leave whole numbers and flags as they are."""
+    kinds = {"i": "Int64", "b": "boolean"}
+    return table.astype(
+        {n: kinds[own.kind] for n, own in table.dtypes.items() if own.kind in kinds}
+    )

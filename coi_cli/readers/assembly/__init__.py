@@ -1,0 +1,1 @@
+"""Tables to runs: choosing columns, ordering rows, averaging and naming."""

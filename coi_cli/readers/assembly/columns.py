@@ -1,0 +1,243 @@
+"""Choose the columns that hold validation, training, epoch, run and group."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from coi_cli import column_names
+from coi_cli._util.wording import listing
+from coi_cli.column_names import Meaning, meaning, plain
+from coi_cli.errors import CoiError, suggest
+from coi_cli.readers.options import NONE, ReadOptions
+from coi_cli.readers.source import NoColumnYetError, NotALogError, ScheduleOnlyError
+from coi_cli.readers.table import Table
+
+_RIVALS = ("map50 95", "map 0 5 0 95", "map", "top1", "acc1", "acc")
+_LEARNING_RATES = ("lr", "learning rate")
+
+
+@dataclass(frozen=True)
+class Roles:
+    val: str
+    train: str | None
+    mode: str
+    bounded: bool
+    """An accuracy-like score, from 0 to 1 or to 100."""
+    epoch: str | None
+    step: str | None
+    run: str | None
+    group: str | None
+    lr: str | None
+    rival: str | None
+    """A score that the user may care about more than the loss."""
+
+
+def find_roles(table: Table, options: ReadOptions) -> Roles:
+    if table.headerless and not options.val:
+        raise NotALogError(
+            f"{table.path} has no header row, so its columns must be named. Add a header, or "
+            "give their numbers, as in --epoch-column 1 --train 2 --val 3."
+        )
+    columns = tuple((name, table.aliases.get(name, name)) for name in table.names)
+    try:
+        return _choose(columns, table.default_val, table.headerless, options)
+    except CoiError as error:
+        raise type(error)(f"{table.path}: {error}") from None
+
+
+def find_column(columns: Sequence[str], wanted: str, flag: str) -> str:
+    """The column that the user named, however they spelled its case and separators."""
+    if wanted in columns:
+        return wanted
+    alike = [name for name in columns if plain(name) == plain(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    raise CoiError(f"no column '{wanted}' for {flag}. {suggest(wanted, columns)}")
+
+
+def first_named(columns: Iterable[str], wanted: Iterable[str]) -> str | None:
+    by_plain = {plain(name): name for name in reversed(list(columns))}
+    return next((by_plain[name] for name in wanted if name in by_plain), None)
+
+
+def named_or_usual(
+    columns: Sequence[str], wanted: str | None, flag: str, usual: Iterable[str]
+) -> str | None:
+    if wanted is None:
+        return first_named(columns, usual)
+    return None if wanted.lower() == NONE else find_column(columns, wanted, flag)
+
+
+# A sweep's files share one header, so the choice is made once.
+@lru_cache(maxsize=256)
+def _choose(
+    aliased: tuple[tuple[str, str], ...],
+    default_val: str | None,
+    headerless: bool,
+    options: ReadOptions,
+) -> Roles:
+    meanings = {name: meaning(alias) for name, alias in aliased}
+    columns = list(meanings)
+    metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
+    options = _as_tuned(options, metrics)
+    val = _find_val(meanings, metrics, default_val, options)
+    parts = [val] if val in meanings else val.split("+")
+    sense = meanings[parts[0]]
+    mode = options.mode or ("max" if options.scale in ("fraction", "percent") else sense.mode)
+    if mode is None and not headerless:
+        raise CoiError(f"is lower or higher better for {val}? Say with --mode min or --mode max.")
+
+    if options.train is None:
+        partners = [_partner(meanings[part], part, metrics) for part in parts]
+        train = "+".join(filter(None, partners)) if all(partners) else None
+    else:
+        train = (
+            None if options.train.lower() == NONE else _find_sum(columns, options.train, "--train")
+        )
+    train_mode = meanings[train].mode if train in meanings else None
+    if sense.mode and train_mode and train_mode != sense.mode:
+        raise CoiError(
+            f"{train} and {val} improve in opposite directions, so they cannot be compared. "
+            "Pick a pair with --metric, or pass --train none."
+        )
+
+    epoch = named_or_usual(
+        columns, options.epoch_column, "--epoch-column", column_names.EPOCH_NAMES
+    )
+    step = None if options.epoch_column else first_named(columns, column_names.STEP_NAMES)
+    if not (epoch or step or options.epoch_column):
+        epoch = first_named(columns, [column_names.INDEX_NAME])
+    chosen_by_user = options.val or options.metric
+    return Roles(
+        val=val,
+        train=train,
+        mode=mode or "min",
+        bounded=sense.is_bounded and sense.mode == "max",
+        epoch=epoch,
+        step=step,
+        run=named_or_usual(columns, options.run_column, "--run-column", column_names.RUN_NAMES),
+        group=named_or_usual(
+            columns, options.group_column, "--group-column", column_names.GROUP_NAMES
+        ),
+        lr=_find_learning_rate(columns),
+        rival=None if chosen_by_user or mode == "max" else _find_rival(metrics, sense.split),
+    )
+
+
+def _as_tuned(options: ReadOptions, metrics: dict[str, Meaning]) -> ReadOptions:
+    """Turn a policy's metric into flags: its own columns if they are here, or else their like."""
+    like = options.like
+    if like is None:
+        return options
+    mode, key = options.mode or like.mode, meaning(like.val).key
+    if like.val in metrics:
+        train = options.train or (like.train if like.train in metrics else None)
+        return replace(options, val=like.val, train=train, mode=mode)
+    if meaning(like.val).is_loss or not key:
+        return options
+    return replace(options, metric=" ".join(key), mode=mode)
+
+
+def _find_sum(columns: Sequence[str], wanted: str, flag: str) -> str:
+    parts = [wanted] if wanted in columns else wanted.split("+")
+    return "+".join(find_column(columns, part, flag) for part in parts)
+
+
+def _find_val(
+    meanings: dict[str, Meaning],
+    metrics: dict[str, Meaning],
+    default_val: str | None,
+    options: ReadOptions,
+) -> str:
+    columns = list(meanings)
+    known = [own for own in metrics.values() if own.mode]
+    counted = first_named(columns, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES))
+    split = any(own.split for own in metrics.values())
+    is_log = any(own.split or own.is_loss for own in known) or (counted and (split or known))
+    schedule = counted and _find_learning_rate(columns)
+    absent = NoColumnYetError if is_log else ScheduleOnlyError if schedule else NotALogError
+    if options.val:
+        try:
+            return _find_sum(columns, options.val, "--val")
+        except CoiError as error:
+            raise absent(str(error)) from None
+    if default_val and (options.metric or "loss").lower() == "loss":
+        return default_val
+
+    candidates = _candidates(metrics, options.metric)
+    if len(candidates) > 1:
+        losses = "" if metrics[candidates[0]].is_loss or options.metric else "no loss column, and "
+        raise CoiError(
+            f"{losses}{len(candidates)} columns could be the validation curve: "
+            f"{listing(candidates, most=12)}. Pick one, as in --val '{candidates[0]}'."
+        )
+    if candidates and (is_log or options.mode or not metrics[candidates[0]].key):
+        return candidates[0]
+    missing = f"matches --metric {options.metric}" if options.metric else "was logged"
+    raise absent(
+        f"no validation metric {missing}. If one of these columns is it, name it with --val: "
+        f"{listing(columns, most=12)}."
+    )
+
+
+def _candidates(metrics: dict[str, Meaning], metric: str | None) -> list[str]:
+    """The best-matching validation columns. More than one means that the user must pick."""
+    tiers: list[Callable[[Meaning], object]]
+    if metric:
+        key = meaning(metric).key
+        tiers = [lambda own: own.key == key, lambda own: key and set(key) <= set(own.key)]
+        searches = [(split, tier) for split in ("val", "test") for tier in tiers]
+        unmarked = not any(own.split == "val" and tiers[1](own) for own in metrics.values())
+        # Ultralytics names its validation scores metrics/..., with no word for the split.
+        metrics = metrics | {
+            name: Meaning("val", own.key, own.cadence)
+            for name, own in metrics.items()
+            if unmarked and plain(name).startswith("metrics")
+        }
+    else:
+        tiers = [
+            lambda own: own.key == ("loss",),
+            lambda own: set(own.key) == {"total", "loss"},
+            lambda own: own.is_loss,
+            lambda own: own.mode == "min",
+            lambda own: own.mode == "max",
+        ]
+        searches = [(split, tier) for split in ("val", "test") for tier in tiers]
+        searches += [(split, lambda own: True) for split in ("val", "test")]
+    for split, tier in searches:
+        found = {name: own for name, own in metrics.items() if own.split == split and tier(own)}
+        if found:
+            cadence = min(own.cadence for own in found.values())
+            return [name for name, own in found.items() if own.cadence == cadence]
+    return []
+
+
+def _partner(sense: Meaning, val: str, metrics: dict[str, Meaning]) -> str | None:
+    """The training column that measures the same thing as the validation column."""
+    others = {n: own for n, own in metrics.items() if n != val and own.split in ("train", None)}
+    found = [n for n, own in others.items() if own.key == sense.key and (own.key or own.split)]
+    if not found and sense.is_loss:
+        losses = [name for name, own in others.items() if own.is_loss]
+        found = losses if len({others[name].key for name in losses}) == 1 else []
+    if sense.split is None:
+        found = [name for name in found if others[name].split]
+    return min(found, key=lambda n: (others[n].split is None, others[n].cadence), default=None)
+
+
+def _find_learning_rate(columns: Sequence[str]) -> str | None:
+    partial = (name for name in columns if "learning rate" in plain(name) or _has_lr(name))
+    return first_named(columns, _LEARNING_RATES) or next(partial, None)
+
+
+def _has_lr(name: str) -> bool:
+    return not {"lr", "lr0"}.isdisjoint(plain(name).split())
+
+
+def _find_rival(metrics: dict[str, Meaning], split: str | None) -> str | None:
+    scores = [
+        name
+        for name, own in metrics.items()
+        if own.mode == "max" and (own.split == split or plain(name).startswith("metrics"))
+    ]
+    liked = (name for words in _RIVALS for name in scores if words in plain(name))
+    return next(liked, scores[0] if scores else None)

@@ -1,0 +1,91 @@
+"""Elapsed time, from the many ways that logs record it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from coi_cli._util.arrays import Floats
+from coi_cli.column_names import plain
+from coi_cli.errors import CoiError
+from coi_cli.readers.table import Table
+
+_RUNNING = ("elapsed time", "time total", "total time", "elapsed", "runtime", "time elapsed")
+_STAMPS = ("wall time", "walltime", "timestamp")
+_PER_ROW = ("epoch time", "time this iter", "dur", "duration", "epoch duration", "epoch")
+_EITHER = ("time", "")
+_UNITS = {
+    "s": 1,
+    "sec": 1,
+    "secs": 1,
+    "seconds": 1,
+    "ms": 1e-3,
+    "min": 60,
+    "h": 3600,
+    "hours": 3600,
+}
+_UNIX_TIME = 1e9
+
+
+@dataclass(frozen=True)
+class Clock:
+    seconds: Floats
+    kind: str
+
+    def elapsed(self, rows: slice | np.ndarray) -> Floats | None:
+        """Seconds since the run began, at each of its rows."""
+        seconds = self.seconds[rows]
+        known = np.isfinite(seconds)
+        values = seconds[known]
+        if len(values) < 2:
+            return None
+        gaps = np.diff(values)
+        grows = (gaps >= 0).mean() > 0.9 and values[-1] > 1.5 * values[0]
+        if values[0] > _UNIX_TIME:
+            # The start is not logged, so the first point counts as one typical gap.
+            spent = np.concatenate([[np.median(gaps)], gaps]).clip(0)
+            spent = spent / 1000 if values[0] > 100 * _UNIX_TIME else spent
+        elif self.kind in _PER_ROW or (self.kind in _EITHER and not grows):
+            spent = values
+        elif (gaps >= 0).all():
+            return seconds
+        else:
+            spent = np.concatenate([values[:1], np.where(gaps < 0, values[1:], gaps)])
+        elapsed = np.full(len(seconds), np.nan)
+        elapsed[known] = np.cumsum(spent)
+        return elapsed
+
+
+def find_clock(table: Table, val_stamps: Floats | None) -> Clock | None:
+    kinds = {}
+    for name in table.names:
+        *words, last = plain(name).split() or [""]
+        if last in _UNITS:
+            kinds[" ".join(words)] = (name, _UNITS[last])
+        elif last not in ("", "epoch"):
+            kinds[plain(name)] = (name, 1)
+    for kind in (*_RUNNING, *_STAMPS, *_PER_ROW, *_EITHER):
+        if kind in kinds and val_stamps is None and len(kinds[kind][0]) > 2:
+            name, unit = kinds[kind]
+            seconds = _read_seconds(table, name)
+            if seconds is not None:
+                return Clock(seconds * unit, kind)
+    return None if val_stamps is None else Clock(val_stamps, _STAMPS[0])
+
+
+def _read_seconds(table: Table, name: str) -> Floats | None:
+    """Numbers, dates or h:mm:ss. Time only prices the savings, so anything else is passed over."""
+    try:
+        return table.numbers(name).values.astype(float)
+    except CoiError:
+        column = table.load(name)
+    try:
+        moments = column if pa.types.is_timestamp(column.type) else column.cast(pa.timestamp("ns"))
+        since_1970 = moments.to_numpy().astype("datetime64[ms]") - np.datetime64(0, "ms")
+        return np.asarray(since_1970 / np.timedelta64(1, "s"))
+    except (pa.ArrowException, ValueError):
+        cells = [str(cell or "nan").split(":") for cell in column.to_pylist()]
+    try:
+        return np.array([np.polyval(list(map(float, parts)), 60) for parts in cells])
+    except ValueError:
+        return None

@@ -1,0 +1,50 @@
+"""Give every run a name that is its own within its group."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from coi_cli._util.wording import encodable
+from coi_cli.curves import Run
+from coi_cli.readers.assembly.runs import SPLIT_MARK
+
+_FORMAT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".log", ".txt")
+
+
+def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:
+    """`stand_ins` maps a source to the path that its runs are named after instead."""
+    sources = list(dict.fromkeys(run.source for run in runs))
+    relative = _relative_paths([stand_ins.get(source, source) for source in sources])
+    paths = dict(zip(sources, relative, strict=True))
+    stems = {source: _without_suffix(path) for source, path in paths.items()}
+    shared = Counter(stems.values())
+    files = {source: stem if shared[stem] == 1 else paths[source] for source, stem in stems.items()}
+    for run in runs:
+        if not run.name or (run.name[0] == SPLIT_MARK and run.name[1:].isdecimal()):
+            run.name = files[run.source] + run.name
+
+    homes: dict[tuple[str, str], set[str]] = {}
+    for run in runs:
+        homes.setdefault((run.group, run.name), set()).add(run.source)
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        if len(homes[run.group, run.name]) > 1:
+            run.name = f"{files[run.source]}/{run.name}"
+        seen[run.group, run.name] += 1
+        if seen[run.group, run.name] > 1:
+            run.name += f" ({seen[run.group, run.name]})"
+        run.name, run.group, run.source = map(encodable, (run.name, run.group, run.source))
+
+
+def _relative_paths(sources: Sequence[str]) -> list[str]:
+    """Each path from below the folder that they all share."""
+    absolute = [os.path.abspath(source) for source in sources]  # noqa: PTH100 (keeps links' names)
+    common = os.path.commonpath([os.path.dirname(path) for path in absolute])  # noqa: PTH120
+    return [path.removeprefix(common).lstrip(os.sep).replace(os.sep, "/") for path in absolute]
+
+
+def _without_suffix(path: str) -> str:
+    bare = path.removesuffix(".gz")
+    suffix = Path(bare).suffix
+    return bare.removesuffix(suffix) if suffix.lower() in _FORMAT_SUFFIXES else bare

@@ -1,0 +1,289 @@
+"""The one path from a table's columns to runs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli.column_names import meaning
+from coi_cli.curves import DEFAULT_GROUP, Run
+from coi_cli.errors import CoiError
+from coi_cli.metric import Metric
+from coi_cli.readers.assembly.columns import find_roles, first_named
+from coi_cli.readers.assembly.elapsed_time import find_clock
+from coi_cli.readers.assembly.evaluations import (
+    Evaluations,
+    RestartError,
+    RunRows,
+    find_evaluations,
+)
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NoPointsYetError
+from coi_cli.readers.table import Labels, Numbers, Table
+
+Rows = slice | Ints
+
+SPLIT_MARK = "#"
+"""Joins a run's name and its number when a log is split at restarts."""
+
+
+class TableReader:
+    """Runs with no name of their own get an empty one, to be named after their file."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options = table, options
+        self.roles = roles = find_roles(table, options)
+        self.notices = list(table.notices)
+        if not table.rows:
+            raise NoPointsYetError(f"{table.path} has no rows of data. Pass a log with some.")
+        self._check_pairing()
+        # Names first: their codes are dropped before the large columns load.
+        self.members = list(self._split_into_runs())
+        self.val = table.numbers(roles.val)
+        self.train = self._optional(roles.train)
+        self.label_column = self._optional(roles.epoch or roles.step)
+        self.order = self._optional(table.order_column) or self.label_column
+        self.val_stamps = table.stamps(roles.val) if table.stamps else None
+        self.clock = find_clock(table, self.val_stamps)
+        self.lr, self.rival = self._extra(roles.lr), self._extra(roles.rival)
+        self.budget = self._extra(first_named(table.names, ["budget"]))
+        flag = first_named(table.names, ["stopped early"])
+        self.stopped = table.labels(flag) if flag else None
+        self.metric = self._metric()
+        self._check_values()
+
+    def runs(self) -> list[Run]:
+        found = []
+        for name, group, rows in self.members:
+            if not name and self.roles.run:
+                self._check_unnamed(rows)
+                continue
+            parts = self._evaluations(name, rows)
+            for number, part in enumerate(parts, start=1):
+                suffix = f"{SPLIT_MARK}{number}" if len(parts) > 1 else ""
+                found.append(self._run(name + suffix, group, rows, part))
+        return found
+
+    def _optional(self, name: str | None) -> Numbers | None:
+        return self.table.numbers(name) if name else None
+
+    def _extra(self, name: str | None) -> Floats | None:
+        """A column that nobody asked for, so a flaw in it must not refuse the file."""
+        try:
+            return self.table.numbers(name).values.astype(float, copy=False) if name else None
+        except CoiError:
+            return None
+
+    @cached_property
+    def _step(self) -> Numbers | None:
+        return self._optional(self.roles.step) if self.roles.epoch else self.label_column
+
+    @cached_property
+    def _train_stamps(self) -> Floats | None:
+        stamps, train = self.table.stamps, self.roles.train
+        return stamps(train) if stamps and train else None
+
+    def _check_pairing(self) -> None:
+        table, roles = self.table, self.roles
+        lengths = [table.lengths.get(name or "") for name in (roles.train, roles.val)]
+        if all(lengths) and lengths[0] != lengths[1]:
+            raise CoiError(
+                f"{table.path}: {roles.train} and {roles.val} differ in length ({lengths[0]} and "
+                f"{lengths[1]}), {table.uneven_advice}."
+            )
+        if roles.val in table.sampled:
+            self.notices.append(
+                f"{table.path}: {roles.val} looks sampled or averaged by the export, so its points "
+                "are not single evaluations. Export the full history for exact stops."
+            )
+
+    def _check_values(self) -> None:
+        table, val = self.table, self.val
+        if not val.present.any():
+            raise NoPointsYetError(
+                f"{table.path}: column {self.roles.val} has no values. Pick another with --val."
+            )
+        if self.label_column and not self.roles.step and self.label_column.values.dtype.kind == "f":
+            unlabelled = val.present & ~np.isfinite(self.label_column.values)
+            if unlabelled.any():
+                raise CoiError(
+                    f"{table.path}, {table.place(int(unlabelled.argmax()))} has a validation value "
+                    f"but no {self.roles.epoch}. Fill it in, or pass --epoch-column none."
+                )
+
+    def _check_unnamed(self, rows: Rows) -> None:
+        evaluated = np.arange(self.table.rows)[rows][self.val.present[rows]]
+        if len(evaluated):
+            raise CoiError(
+                f"{self.table.path}, {self.table.place(int(evaluated[0]))} has no name in column "
+                f"{self.roles.run}. Fill it in, or pass --run-column none."
+            )
+
+    def _metric(self) -> Metric:
+        roles, scale = self.roles, self.options.scale
+        like = self.options.like
+        if scale is None and like and like.val == roles.val and like.mode == roles.mode:
+            scale = like.scale
+        if scale is None and roles.bounded and roles.mode == "max":
+            highest = np.max(self.val.values, where=np.isfinite(self.val.values), initial=0)
+            scale = "fraction" if highest <= 1 + 1e-6 else "percent" if highest <= 100.001 else None
+        return Metric(roles.val, roles.train, roles.mode, scale or "raw")
+
+    def _split_into_runs(self) -> Iterator[tuple[str, str, Rows]]:
+        table = self.table
+        runs, groups = (
+            table.labels(column) if column else Labels(np.zeros(table.rows, np.int8), [known])
+            for column, known in [(self.roles.run, table.run_name), (self.roles.group, table.group)]
+        )
+        changes = (runs.codes[1:] != runs.codes[:-1]) | (groups.codes[1:] != groups.codes[:-1])
+        starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
+        keys = groups.codes[starts].astype(np.int64) * len(runs.texts) + runs.codes[starts]
+        members: list[tuple[int, Rows]]
+        if len(np.unique(keys)) == len(keys):
+            members = [(a, slice(a, b)) for a, b in pairwise([*starts.tolist(), table.rows])]
+        else:
+            by_row = np.repeat(keys, np.diff(starts, append=table.rows))
+            order = np.argsort(by_row, kind="stable")
+            parts = np.split(order, np.flatnonzero(np.diff(by_row[order])) + 1)
+            members = [(int(rows[0]), rows) for rows in parts]
+        for first, rows in members:
+            group = groups.texts[groups.codes[first]]
+            yield runs.texts[runs.codes[first]] or "", group or DEFAULT_GROUP, rows
+
+    def _evaluations(self, name: str, rows: Rows) -> list[Evaluations]:
+        val = _cut(self.val, rows)
+        if self.table.nan_may_be_blank:
+            val = Numbers(val.values, _with_diverged_tail(val.present))
+        if self._is_plain(val, rows):
+            train = self.train.values[rows] if self.train else None
+            labels = self.label_column
+            epochs = labels.values[rows] if labels else np.arange(1, len(val.values) + 1)
+            return [Evaluations(slice(None), train, epochs)]
+
+        def own(column: Numbers | None) -> Numbers | None:
+            return _cut(column, rows) if column else None
+
+        stamps = [None if s is None else s[rows] for s in (self.val_stamps, self._train_stamps)]
+        moments = np.arange(len(val.values)) if stamps[0] is None else stamps[0]
+        run = RunRows(
+            where=f"{self.table.path}, run {name}" if name else str(self.table.path),
+            val=val,
+            train=own(self.train),
+            epoch=own(self.order) if self.roles.epoch else None,
+            step=own(self._step),
+            val_stamps=stamps[0],
+            train_stamps=stamps[1],
+            after_fit=moments > self.table.fit_ended,
+        )
+        try:
+            parts = find_evaluations(run, self.options)
+        except RestartError as error:
+            column = self._column_that_parts(np.arange(self.table.rows)[rows][val.present])
+            hint = f" Here, try --run-column '{column}'." if column else ""
+            raise RestartError(f"{error}{hint}") from None
+        self.notices += run.notices
+        if self.label_column and self.order is not self.label_column:
+            logged = self.label_column.values[rows]
+            return [Evaluations(part.rows, part.train, logged[part.rows]) for part in parts]
+        return parts
+
+    def _column_that_parts(self, rows: Ints) -> str | None:
+        """A column, such as a fold or a seed, within each of whose values the counter rises."""
+        if self.order is None or self.roles.run:
+            return None
+        for name in self.table.names:
+            if meaning(name).mode or name == self.roles.lr:
+                continue
+            with suppress(CoiError):
+                codes = self.table.labels(name).codes[rows]
+                by_code = np.argsort(codes, kind="stable")
+                same = np.diff(codes[by_code]) == 0
+                rises = np.diff(self.order.values[rows][by_code]) > 0
+                if same.mean() > 0.5 and rises[same].all():
+                    return name
+        return None
+
+    def _is_plain(self, val: Numbers, rows: Rows) -> bool:
+        """One evaluation a row and in order, as in a tidy table: nothing needs working out."""
+        if not val.present.all() or self.table.fit_ended < np.inf:
+            return False
+        if self.roles.step and not (self.train and self.train.present[rows][-1]):
+            return False
+        order = self.order.values[rows] if self.order else np.empty(0)
+        return bool((order[1:] > order[:-1]).all())
+
+    def _run(self, name: str, group: str, rows: Rows, part: Evaluations) -> Run:
+        first_row = rows.start if isinstance(rows, slice) else int(rows[0])
+        logged = self.val.values[rows][part.rows].astype(float, copy=False)
+        finite = np.isfinite(logged)
+        points: slice | Flags = slice(None) if finite.all() else finite
+
+        def at_points(own: Floats | None) -> Floats | None:
+            return None if own is None else _known(own[part.rows][points])
+
+        metric, val = self.metric, logged[points]
+        train = None if part.train is None else _known(part.train[points].astype(float, copy=False))
+        if self.table.stored_metric:
+            metric = self.table.stored_metric(first_row)
+        else:
+            val, train = metric.to_error(val), None if train is None else metric.to_error(train)
+        run = Run(name, group, str(self.table.path), metric, val, train, part.labels[points])
+        if not isinstance(points, slice):
+            ends = np.flatnonzero(finite)
+            run.diverged_epochs = part.labels[ends[-1] + 1 if len(ends) else 0 :]
+            run.first_nonfinite = int(finite.argmin()), float(part.labels[finite.argmin()])
+        if self.clock:
+            run.seconds = at_points(self.clock.elapsed(rows))
+        if self.lr is not None:
+            run.lr = at_points(_carried_forward(self.lr[rows]))
+        if self.rival is not None and self.roles.rival and len(run):
+            epoch = _disagreeing_epoch(run, at_points(self.rival[rows]))
+            run.rival = None if epoch is None else (self.roles.rival, epoch)
+        if self.budget is not None and 1 <= self.budget[first_row] < 1e12:
+            run.budget = int(self.budget[first_row])
+        flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]
+        run.stopped_early = self.table.stopped_early or str(flag).lower() in ("true", "1")
+        return run
+
+
+def _cut(column: Numbers, rows: Rows) -> Numbers:
+    return Numbers(column.values[rows], column.present[rows])
+
+
+def _known(values: Floats) -> Floats | None:
+    """NaN for what is not finite, and None if nothing is."""
+    finite = np.isfinite(values)
+    if not finite.any():
+        return None
+    return values if finite.all() else np.where(finite, values, np.nan)
+
+
+def _with_diverged_tail(present: Flags) -> Flags:
+    """Where NaN and blank look alike, missing values that end a gapless run are NaN."""
+    if present[-1]:
+        return present
+    end = len(present) - int(present[::-1].argmax()) if present.any() else 0
+    gapless = present[:end].sum() >= 0.9 * end
+    return present | (np.arange(len(present)) >= end) if gapless else present
+
+
+def _carried_forward(values: Array) -> Array:
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    carried: Array = values[np.maximum.accumulate(np.arange(len(values)) * ~missing)]
+    return carried
+
+
+def _disagreeing_epoch(run: Run, scores: Floats | None) -> float | None:
+    """Where the score is best, if that is far from the loss's best and clearly better there."""
+    if scores is None:
+        return None
+    best = int(np.fmax(scores, -np.inf).argmax())
+    distance = abs(best + 1 - run.oracle)
+    gain = (scores[best] - scores[run.oracle - 1]) / (abs(scores[best]) or 1.0)
+    clear = (distance > 0.1 * len(run) and gain > 0.01) or (distance > len(run) / 2 and gain > 0)
+    return run.label(best + 1) if clear and distance > 2 else None

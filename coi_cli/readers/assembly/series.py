@@ -1,0 +1,119 @@
+"""Logs that keep each metric as a series of its own, and their merge into one table a run."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli.column_names import STEP_NAMES, plain
+from coi_cli.readers.table import Table
+
+_USUAL_SAMPLE = 500
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The run that a series belongs to. Series with equal owners make one table."""
+
+    path: Path
+    name: str | None = None
+    group: str | None = None
+    identifier: str | None = None
+    secondary: bool = False
+    uneven_advice: str | None = None
+    """Set when the run's series must be equally long."""
+
+
+@dataclass
+class Series:
+    owner: Owner
+    tag: str
+    steps: Array
+    values: Floats
+    stamps: Floats | None = None
+    sampled: bool = False
+    notices: Sequence[str] = field(default_factory=list)
+
+
+def looks_sampled(steps: Array) -> bool:
+    """Chart exports keep a few hundred rows picked at random, which leaves uneven gaps."""
+    if len(steps) < _USUAL_SAMPLE:
+        return False
+    return bool(np.unique(np.diff(steps), return_counts=True)[1].max() < 0.7 * len(steps))
+
+
+def merge(everything: Iterable[Series]) -> list[Table]:
+    by_owner: dict[Owner, list[Series]] = {}
+    for series in everything:
+        if len(series.steps) and plain(series.tag) not in STEP_NAMES:
+            by_owner.setdefault(series.owner, []).append(series)
+    return [_merge_run(owner, own) for owner, own in by_owner.items()]
+
+
+def _merge_run(owner: Owner, parts: Sequence[Series]) -> Table:
+    numbering = {tag: i for i, tag in enumerate(dict.fromkeys(part.tag for part in parts))}
+    tags = np.concatenate([np.full(len(part.steps), numbering[part.tag]) for part in parts])
+    steps = np.concatenate([part.steps for part in parts]).astype(float)
+    values = np.concatenate([part.values for part in parts]).astype(float)
+    timed = [part.stamps for part in parts if part.stamps is not None]
+    stamps = np.concatenate(timed) if len(timed) == len(parts) else None
+    rows = _rows(tags, steps, np.arange(len(tags)) if stamps is None else stamps)
+    size = int(rows.max()) + 1
+
+    def spread(tag: str, source: Floats) -> Floats:
+        column, own = np.full(size, np.nan), tags == numbering.get(tag, tags)
+        column[rows[own]] = source[own]
+        return column
+
+    def load(name: str) -> Any:
+        if name not in numbering:
+            return pa.array(spread(name, steps))
+        return pa.array(spread(name, values), mask=np.isnan(spread(name, steps)))
+
+    table = Table(owner.path, ["step", *numbering], size, load, lambda row: f"value {row + 1}")
+    table.run_name, table.group, table.secondary = owner.name, owner.group, owner.secondary
+    table.sampled = frozenset(part.tag for part in parts if part.sampled)
+    table.notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    if stamps is not None:
+        table.stamps = lambda name: spread(
+            name if name in numbering else name.split("+")[0], stamps
+        )
+    if owner.uneven_advice:
+        table.lengths = {part.tag: len(part.steps) for part in parts}
+        table.uneven_advice = owner.uneven_advice
+    return table
+
+
+def _rows(tags: Ints, steps: Floats, moments: Array) -> Ints:
+    """Each value's row: one a step, with new rows for a repeated step and after a restart."""
+    order = np.lexsort((moments, tags))
+    same_tag = np.diff(tags[order]) == 0
+    laps = np.zeros(len(tags), dtype=np.int64)
+    if (same_tag & (np.diff(steps[order]) < 0)).any():
+        in_time = np.argsort(moments, kind="stable")
+        laps[in_time] = _laps(tags[in_time].tolist(), steps[in_time].tolist())
+    position = np.arange(len(tags))
+    again = same_tag & (np.diff(steps[order]) == 0) & (np.diff(laps[order]) == 0)
+    repeat = np.empty_like(position)
+    repeat[order] = position - np.maximum.accumulate(position * np.append(True, ~again))
+    by_row = np.lexsort((repeat, steps, laps))
+    new_row = np.logical_or.reduce([np.diff(key[by_row]) != 0 for key in (repeat, steps, laps)])
+    rows = np.empty_like(position)
+    rows[by_row] = np.append(0, np.cumsum(new_row))
+    return rows
+
+
+def _laps(tags: list[int], steps: list[float]) -> list[int]:
+    """How many times any series had gone back before each value."""
+    laps, lap = [], 0
+    reached: dict[int, float] = {}
+    for tag, step in zip(tags, steps, strict=True):
+        if step < reached.get(tag, step):
+            lap, reached = lap + 1, {}
+        reached[tag] = step
+        laps.append(lap)
+    return laps

@@ -1,0 +1,107 @@
+"""Parquet files, partitioned Parquet folders and DataFrames as tables."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from coi_cli.errors import CoiError
+from coi_cli.readers.formats import cells
+from coi_cli.readers.limits import MOST_ROWS
+from coi_cli.readers.source import Source
+from coi_cli.readers.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PARQUET_MAGIC = b"PAR1"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        cause = str(error).splitlines()[0]
+        raise CoiError(f"{path} is damaged Parquet ({cause}). Copy the file again.") from error
+
+
+def read_parquet(source: Source) -> Table:
+    in_memory = source.gzipped or source.content is not None
+
+    @contextmanager
+    def open_file(**options: Any) -> Iterator[Any]:
+        # As bytes, since Arrow refuses a name that is not UTF-8.
+        file = pa.BufferReader(source.data) if in_memory else pa.OSFile(os.fsencode(source.path))
+        with file:
+            yield pq.ParquetFile(file, **options)
+
+    with _reading(source.path), open_file() as file:
+        schema, metadata = file.schema_arrow, file.metadata
+    _check_size(source.path, metadata.num_rows)
+
+    def load(name: str) -> Any:
+        # Text read as a dictionary costs four bytes a row instead of a copy of the name.
+        text = [name] if "string" in str(schema.types[schema.names.index(name)]) else []
+        with _reading(source.path), open_file(metadata=metadata, read_dictionary=text) as file:
+            return file.read(columns=[name]).column(0)
+
+    from_pandas = b"pandas" in (schema.metadata or {})
+    return Table(source.path, schema.names, metadata.num_rows, load, nan_may_be_blank=from_pandas)
+
+
+def partition_keys(root: Path, path: Path) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in path.relative_to(root).parts[:-1])
+    return {key: None if text == _HIVE_NULL else unquote(text) for key, _, text in pairs}
+
+
+def join_partitions(root: Path, parts: Sequence[Table]) -> Table:
+    """One table from the files of a data set. The folder names' keys are text, like run names."""
+    keys = [partition_keys(root, part.path) for part in parts]
+    names = [name for part, own in zip(parts, keys, strict=True) for name in (*part.names, *own)]
+    rows = sum(part.rows for part in parts)
+    _check_size(root, rows)
+
+    def piece(part: Table, own: dict[str, str | None], name: str) -> Any:
+        if name in part.names:
+            return part.load(name)
+        if own.get(name) is None:
+            return pa.nulls(part.rows)
+        return pa.DictionaryArray.from_arrays(np.zeros(part.rows, np.int32), [own[name]])
+
+    def load(name: str) -> Any:
+        pieces = [piece(part, own, name) for part, own in zip(parts, keys, strict=True)]
+        with _reading(root):
+            if len({one.type for one in pieces}) > 1:
+                pieces = [cells.to_text(one) for one in pieces]
+            return pa.concat_tables(pa.table({name: one}) for one in pieces).column(0)
+
+    blank = all(part.nan_may_be_blank for part in parts)
+    return Table(root, list(dict.fromkeys(names)), rows, load, nan_may_be_blank=blank)
+
+
+def from_frame(frame: "pd.DataFrame") -> Table:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    positions = {str(name): position for position, name in enumerate(frame.columns)}
+
+    def load(name: str) -> Any:
+        column = frame.iloc[:, positions[name]]
+        try:
+            return pa.array(column, from_pandas=True)
+        except pa.ArrowException:
+            return pa.array(column.astype("string"), from_pandas=True)
+
+    return Table(Path("DataFrame"), list(positions), len(frame), load, nan_may_be_blank=True)
+
+
+def _check_size(path: Path, rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise CoiError(f"{path} has {rows:,} rows; the limit is {MOST_ROWS:,}. Pass fewer runs.")

@@ -1,0 +1,199 @@
+"""CSV and TSV, as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from coi_cli._util.spreadsheets import unguard
+from coi_cli.errors import CoiError
+from coi_cli.readers.formats.cells import BLANKS, is_number
+from coi_cli.readers.limits import LONGEST_LINE
+from coi_cli.readers.source import NoPointsYetError, Source
+from coi_cli.readers.table import Table
+
+Recogniser = Callable[[str], bool]
+"""Says whether a cell is the name of a column that the caller looks for."""
+
+_DELIMITERS = ",\t;|"
+_LINES_ABOVE_HEADER = 50
+_SMALL = 2**20
+_DECIMAL_COMMA = re.compile(r";-?\d+,\d+[;\n]")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    header: tuple[str, ...]
+    body_line: int
+    """How many lines come before the data."""
+    headerless: bool
+
+
+def read_delimited(source: Source, recognises: Recogniser) -> Table:
+    text = source.text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
+        raise NoPointsYetError(f"{source.name} is empty. Pass a log with a header and rows.")
+    if "\0" in text[:_SMALL]:
+        raise CoiError(
+            f"{source.name} is binary, in no format that coi reads. If it is UTF-16 text, pass "
+            "--encoding utf-16-le; otherwise export the log as CSV, JSON or Parquet."
+        )
+    _check_line_lengths(source, text)
+    top = text[: 2 * _SMALL].split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    layout = _find_layout(top, recognises)
+    start = sum(len(line) + 1 for line in top[: layout.body_line])
+    body, notices = text[start:], []
+    if _is_cut_off(body, layout):
+        body, _, last = body.rpartition("\n")
+        notices.append(f"{source.name}: left out a half-written last line, {last[:40]!r}.")
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        return _data_rows(source, body, layout)
+
+    columns = _parse_regular(body, layout) or _parse(_rewrite(rows(), layout), layout)
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(layout.header):
+        positions.setdefault(name or f"Unnamed: {position}", []).append(position)
+
+    def load(name: str) -> Any:
+        first, *others = (columns[position] for position in positions[name])
+        if not all(first.equals(other) for other in others):
+            raise CoiError(f"{source.name} has different columns named {name}. Rename one.")
+        return first
+
+    return Table(
+        source.path,
+        list(positions),
+        len(columns[0]),
+        load,
+        place=lambda row: f"line {next(islice(rows(), row, None))[0]}",
+        delimiter=layout.delimiter,
+        has_decimal_commas=layout.delimiter == ";" and bool(_DECIMAL_COMMA.search(body)),
+        headerless=layout.headerless,
+        notices=notices,
+    )
+
+
+def _check_line_lengths(source: Source, text: str) -> None:
+    start = 0
+    while len(text) - start > LONGEST_LINE:
+        end = text.rfind("\n", start, start + LONGEST_LINE + 1)
+        if end < 0:
+            line = text.count("\n", 0, start) + 1
+            raise CoiError(
+                f"{source.name}, line {line} passes the limit of {LONGEST_LINE:,} characters. "
+                "Check that this is a log, and that its line ends are intact."
+            )
+        start = end + 1
+
+
+@lru_cache(maxsize=1024)
+def _split(line: str, delimiter: str) -> tuple[str, ...]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return (line,)
+    return tuple(cell.strip() for cell in cells)
+
+
+def _find_layout(lines: list[str], recognises: Recogniser) -> _Layout:
+    """The header is the line above the data with the most known names, then the most cells."""
+    best: tuple[tuple[int, int], int, str] = ((-1, 0), 0, ",")
+    for number, line in enumerate(lines):
+        marks = [mark for mark in _DELIMITERS if mark in line] or [","]
+        splits = [(_split(line, mark), mark) for mark in marks]
+        if best[0][0] >= 2 and any(is_number(cell) for cells, _ in splits for cell in cells):
+            break
+        for cells, mark in splits:
+            score = (sum(map(recognises, cells)), sum(map(bool, cells)))
+            # A row of data never replaces a header of several cells just by being wider.
+            wider_data = score[0] == best[0][0] and best[0][1] > 1 and any(map(is_number, cells))
+            if score > best[0] and not wider_data:
+                best = (score, number, mark)
+    (known, _), number, delimiter = best
+    header = _split(lines[number], delimiter) or ("",)
+    if not known and all(is_number(cell) or cell.lower() in BLANKS for cell in header):
+        return _Layout(delimiter, tuple(map(str, range(1, len(header) + 1))), number, True)
+    return _Layout(delimiter, tuple(map(unguard, header)), number + 1, False)
+
+
+def _is_cut_off(body: str, layout: _Layout) -> bool:
+    last = body[body.rfind("\n") + 1 :]
+    if not last.strip():
+        return False
+    cells = _split(last, layout.delimiter)
+    mid_number = cells[-1].endswith(("e", "e-", "e+")) and is_number(cells[-1].rstrip("e+-"))
+    return len(cells) < len(layout.header) or mid_number or last.count('"') % 2 == 1
+
+
+def _parse_regular(body: str, layout: _Layout) -> list[Any] | None:
+    """The quick way, for a body whose every row is data of the header's width."""
+    name = max(layout.header, key=len)
+    if (name in body and not layout.headerless) or f'{layout.delimiter} "' in body:
+        return None
+    if '"' in body and body.count('"') % 2:
+        return None
+    try:
+        return _parse(body, layout)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse(body: str, layout: _Layout) -> list[Any]:
+    if not body.strip("\n"):
+        return [pa.array([], pa.string())] * len(layout.header)
+    options = _arrow_options(len(layout.header), layout.delimiter, len(body) > _SMALL, '"' in body)
+    return list(pyarrow.csv.read_csv(pa.BufferReader(body.encode()), *options).columns)
+
+
+@lru_cache(maxsize=64)
+def _arrow_options(width: int, delimiter: str, large: bool, quoted: bool) -> tuple[Any, Any, Any]:
+    names = [str(position) for position in range(width)]
+    return (
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=large, block_size=8 * LONGEST_LINE),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+
+
+def _data_rows(source: Source, body: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data with its line number, padded to the header's width."""
+    width, header = len(layout.header), list(layout.header)
+    reader = csv.reader(
+        io.StringIO(body), delimiter=layout.delimiter, skipinitialspace=True, strict=True
+    )
+    line = layout.body_line
+    try:
+        for cells in reader:
+            line = layout.body_line + reader.line_num
+            bare = [cell.strip().lstrip("\N{BOM}") for cell in cells]
+            remark = len(cells) == 1 < width and (not bare[0] or bare[0].startswith(("#", "```")))
+            if not cells or remark or bare == header:
+                continue
+            if any(bare[width:]):
+                raise CoiError(
+                    f"{source.name}, line {line} has {len(cells)} cells, and the header has "
+                    f"{width}. Quote cells that hold {layout.delimiter!r}, or name every column."
+                )
+            yield line, cells[:width] + [""] * (width - len(cells))
+    except csv.Error as error:
+        raise CoiError(f"{source.name}, line {line + 1}: {error}. Check its quotes.") from error
+
+
+def _rewrite(rows: Iterator[tuple[int, list[str]]], layout: _Layout) -> str:
+    regular = io.StringIO()
+    writer = csv.writer(regular, delimiter=layout.delimiter, lineterminator="\n")
+    writer.writerows(cells for _, cells in rows)
+    return regular.getvalue()

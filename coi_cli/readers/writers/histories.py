@@ -1,0 +1,59 @@
+"""A sweep saved as one JSON file: a history for each run, by name, in a list or one a line."""
+
+from typing import Any
+
+from coi_cli import column_names
+from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.assembly.runs import SPLIT_MARK
+from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.json_tables import flatten, from_columns
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.table import Table
+
+
+def read(content: Content, options: ReadOptions) -> list[Table] | None:
+    if content.document is None:
+        return None
+    path, values = content.source.path, content.document.values
+    entries = values[0] if len(values) == 1 else values
+    if isinstance(entries, list):
+        entries = {f"{SPLIT_MARK}{number}": own for number, own in enumerate(entries, start=1)}
+    elif not isinstance(entries, dict) or len(entries) == 1:
+        return None  # A lone key, such as "history", does not name a run.
+    histories = {}
+    for key, entry in entries.items():
+        histories[key] = dict(flatten(path, entry)) if isinstance(entry, dict) else {}
+        if not _is_history(histories[key]):
+            return None
+    if not histories:
+        return None
+
+    asked = [column_names.plain(own) for own in (options.run_column, options.group_column) if own]
+    labels = {*asked, *column_names.RUN_NAMES, *column_names.GROUP_NAMES, "budget"}
+    tables = []
+    for key, history in histories.items():
+        columns = {name: own for name, own in history.items() if isinstance(own, list)}
+        rows = max(map(len, columns.values()))
+        # Other single values, such as a final score or the total time, are not part of a curve.
+        constant = {
+            n: [own] * rows for n, own in history.items() if column_names.plain(n) in labels
+        }
+        table = from_columns(path, constant | columns, f"history {key}, item")
+        table.run_name = str(history.get("name") or key) if key.startswith(SPLIT_MARK) else key
+        tables.append(table)
+    tables[0].notices += content.document.notices
+    return tables
+
+
+def _is_history(entry: dict[str, Any]) -> bool:
+    """As opposed to one evaluation's record, which may hold lists by batch or by class."""
+    single = [name for name, own in entry.items() if not isinstance(own, list) and name != "epochs"]
+    if first_named(single, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES)):
+        return False
+    validation = [name for name in entry if _is_validation(name)]
+    return bool(validation) and set(validation).isdisjoint(single)
+
+
+def _is_validation(name: str) -> bool:
+    sense = column_names.meaning(name)
+    return sense.split == "val" and bool(sense.mode) and not sense.is_decoy

@@ -1,0 +1,69 @@
+"""Hugging Face's Trainer: trainer_state.json, and its metrics in any other store."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.formats import json_tables
+from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.table import Table
+
+_STATE_FILE = "trainer_state.json"
+_CHECKPOINT = re.compile(r"checkpoint-\d+")
+
+
+def _run_folder(path: Path) -> Path:
+    return path.parent.parent if _CHECKPOINT.fullmatch(path.parent.name) else path.parent
+
+
+def without_prefixes(paths: Sequence[Path]) -> list[Path]:
+    """Each checkpoint's state is the start of its run's, so keep only the longest."""
+    states = sorted((p for p in paths if p.name == _STATE_FILE), key=lambda p: p.stat().st_size)
+    longest = set({_run_folder(path): path for path in states}.values())
+    return [path for path in paths if path.name != _STATE_FILE or path in longest]
+
+
+def read(content: Content, options: ReadOptions) -> list[Table] | None:
+    state, path = content.json_object, content.source.path
+    if not isinstance(state.get("log_history"), list):
+        return None
+    table = json_tables.from_records(path, state["log_history"], lambda row: f"record {row + 1}")
+    table.stopped_early = _stopped_early(state, table)
+    if path.name == _STATE_FILE:
+        table.named_after = _run_folder(path)
+    return [table]
+
+
+def _stopped_early(state: dict[str, Any], table: Table) -> bool:
+    try:
+        if "train_runtime" in table.names and state["global_step"] < state["max_steps"]:
+            return True
+        callback = state["stateful_callbacks"]["EarlyStoppingCallback"]
+        waited = callback["attributes"]["early_stopping_patience_counter"]
+        return bool(waited >= callback["args"]["early_stopping_patience"])
+    except (KeyError, TypeError):
+        return False
+
+
+def adapt(table: Table, options: ReadOptions) -> None:
+    """The closing summary ends training, and its train_loss is an average of the whole run."""
+    summary = first_named(table.names, ["train runtime", "train train runtime"])
+    if summary is None:
+        return
+    average = first_named(table.names, ["train train loss"]) or "train_loss"
+    table.aliases = {**table.aliases, average: "closing average"}
+
+    def last_logged(name: str | None) -> float:
+        if name is None:
+            return -np.inf
+        moments = table.stamps(name) if table.stamps else np.arange(table.rows, dtype=float)
+        return float(moments[table.numbers(name).present].max(initial=-np.inf))
+
+    curve = first_named([name for name in table.names if name != average], ["loss", "train loss"])
+    if last_logged(summary) >= last_logged(curve):  # Otherwise training was resumed after it.
+        table.fit_ended = last_logged(summary)

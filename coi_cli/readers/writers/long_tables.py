@@ -1,0 +1,87 @@
+"""Tables with a row per metric, as MLflow exports them, or a row per phase."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coi_cli import column_names
+from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.columns import first_named, named_or_usual
+from coi_cli.readers.assembly.series import Owner, Series
+from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.table import Table
+
+
+def read_metric_rows(content: Content, options: ReadOptions) -> list[Series] | None:
+    table, columns = content.table, content.table.names
+    metric = first_named(columns, ["metric", "key", "tag", "variable", "metric name"])
+    value = first_named(columns, ["value"])
+    if not metric or not value or not table.rows:
+        return None
+    counters = (*column_names.STEP_NAMES, *column_names.EPOCH_NAMES)
+    try:
+        axis = named_or_usual(columns, options.epoch_column, "--epoch-column", counters)
+        run = named_or_usual(columns, options.run_column, "--run-column", column_names.RUN_NAMES)
+        group = named_or_usual(
+            columns, options.group_column, "--group-column", column_names.GROUP_NAMES
+        )
+    except CoiError as error:
+        raise CoiError(f"{table.path}: {error}") from None
+    split = first_named(columns, ["split", "phase"])
+    keys = [metric, split, run, group, first_named(columns, ["run id"])]
+    labels = [table.labels(key) if key else None for key in keys]
+    values = table.numbers(value)
+    steps = table.numbers(axis).values if axis else np.arange(1.0, table.rows + 1)
+    clock = first_named(columns, ["timestamp", "wall time"])
+    stamps = _seconds(table, clock) if clock else None
+
+    logged = np.flatnonzero(values.present & np.isfinite(steps))
+    codes = np.array([own.codes[logged] for own in labels if own])
+    order = np.lexsort(codes)
+    found = []
+    for rows in np.split(logged[order], np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
+        if len(rows):
+            tag, part, name, group_name, key = (o and o.texts[o.codes[rows[0]]] for o in labels)
+            # One file a metric: a run is only put together across files by its id.
+            owner = Owner(table.path.parent if key else table.path, name, group_name, key)
+            when = None if stamps is None else stamps[rows]
+            tag = "/".join(filter(None, [part, tag]))
+            found.append(
+                Series(owner, tag, steps[rows], values.values[rows], when, False, table.notices)
+            )
+    return found
+
+
+def _seconds(table: Table, column: str) -> Any:
+    try:
+        stamps = table.numbers(column).values.astype(float)
+    except CoiError:
+        return None
+    return np.where(stamps > 1e11, stamps / 1000, stamps)
+
+
+def adapt_phase_rows(table: Table, options: ReadOptions) -> None:
+    """Turn `phase, loss` into the columns train_loss and val_loss."""
+    column = first_named(table.names, ["phase", "split", "mode", "stage", "set"])
+    if column is None or any(column_names.meaning(name).split == "val" for name in table.names):
+        return
+    phases, load = table.labels(column), table.load
+    derived = {
+        f"{phase}_{name}": (code, name)
+        for code, phase in enumerate(phases.texts)
+        for name in table.names
+        if phase and phase.lower() in column_names.SPLITS and column_names.meaning(name).mode
+    }
+
+    def by_phase(name: str) -> Any:
+        if name not in derived:
+            return load(name)
+        code, original = derived[name]
+        values = load(original)
+        return pc.if_else(pa.array(phases.codes == code), values, pa.scalar(None, values.type))
+
+    mixed = {original for _, original in derived.values()}
+    table.names, table.load = [*(n for n in table.names if n not in mixed), *derived], by_phase

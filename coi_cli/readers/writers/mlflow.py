@@ -1,0 +1,113 @@
+"""MLflow's file store and its SQLite store, both read-only."""
+
+import re
+import sqlite3
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.series import Owner, Series
+from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NotALogError, Source
+
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_METRICS = """
+    SELECT runs.run_uuid, coalesce(nullif(runs.name, ''), tags.value), experiments.name,
+           metrics.key, metrics.step, metrics.value, metrics.timestamp, metrics.is_nan
+    FROM metrics
+    JOIN runs ON runs.run_uuid = metrics.run_uuid
+    JOIN experiments ON experiments.experiment_id = runs.experiment_id
+    LEFT JOIN tags ON tags.run_uuid = runs.run_uuid AND tags.key = 'mlflow.runName'
+    WHERE runs.lifecycle_stage = 'active' AND metrics.key NOT LIKE 'system/%'
+    ORDER BY runs.run_uuid, metrics.key, metrics.timestamp, metrics.step
+"""
+
+
+def read_database(content: Content, options: ReadOptions) -> list[Series] | None:
+    source = content.source
+    if not source.head.startswith(_SQLITE_MAGIC):
+        return None
+    try:
+        with closing(_connect(source)) as database:
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+            if not {"metrics", "runs", "experiments", "tags"} <= tables:
+                raise NotALogError(f"{source.name} is a database, but no MLflow store.")
+            found = []
+            for (run, name, group, key), rows in groupby(database.execute(_METRICS), _series_key):
+                steps, values, stamps, is_nan = np.array([row[4:] for row in rows], dtype=float).T
+                # SQL has neither NaN nor infinity, so MLflow stores a flag and the largest float.
+                values[(is_nan == 1) | (np.abs(values) == sys.float_info.max)] = np.nan
+                owner = Owner(source.path, name or run, group, identifier=run)
+                found.append(Series(owner, key, steps, values, stamps / 1000))
+            return found
+    except sqlite3.Error as error:
+        raise CoiError(f"Cannot read {source.name}: {error}. Copy the store again.") from error
+
+
+def _series_key(row: tuple[str, ...]) -> tuple[str, ...]:
+    return row[:4]
+
+
+def _connect(source: Source) -> sqlite3.Connection:
+    if source.content is None and not source.gzipped:
+        return sqlite3.connect(f"{source.path.resolve().as_uri()}?mode=ro", uri=True)
+    database = sqlite3.connect(":memory:")
+    database.deserialize(source.data)
+    return database
+
+
+def is_run_folder(folder: Path, files: Sequence[str]) -> bool:
+    return "meta.yaml" in files and (folder / "metrics").is_dir()
+
+
+def run_folder_of(path: Path) -> Path | None:
+    """The run that a metric file belongs to. A metric named val/loss is in a folder of its own."""
+    if "metrics" not in path.parts[:-1]:
+        return None
+    folders = (parent.parent for parent in path.parents if parent.name == "metrics")
+    return next((folder for folder in folders if (folder / "meta.yaml").is_file()), None)
+
+
+def read_metric_file(content: Content, options: ReadOptions) -> list[Series] | None:
+    source = content.source
+    folder = run_folder_of(source.path)
+    if folder is None:
+        return None
+    meta = _text(folder / "meta.yaml")
+    # Logged models have the same layout, with copies of their runs' metrics.
+    if not _field(meta, "run_id|run_uuid") or _field(meta, "lifecycle_stage") == "deleted":
+        return []
+    rows = []
+    for number, line in enumerate(source.text.splitlines(), start=1):
+        try:
+            if line.strip():
+                stamp, value, step, *_ = *line.split(), "0"
+                rows.append((float(step), float(value), float(stamp) / 1000))
+        except ValueError:
+            raise CoiError(
+                f"{source.name}, line {number}: {line[:60]!r} is not 'timestamp value step'. "
+                "Correct or remove the line."
+            ) from None
+    name = _text(folder / "tags" / "mlflow.runName").strip() or _field(meta, "run_name")
+    experiment = _field(_text(folder.parent / "meta.yaml"), "name")
+    owner = Owner(folder, name or folder.name, experiment)
+    tag = source.path.relative_to(folder / "metrics").as_posix()
+    return [Series(owner, tag, *np.array(rows).reshape(-1, 3).T)]
+
+
+def _text(path: Path) -> str:
+    return Source(path).text if path.is_file() else ""
+
+
+@lru_cache(maxsize=64)
+def _field(meta: str, key: str) -> str | None:
+    """A top-level scalar of meta.yaml, which MLflow writes as plain `key: value` lines."""
+    line = re.search(rf"^(?:{key}): *(['\"]?)(.*?)\1\s*$", meta, re.MULTILINE)
+    return (line[2].replace("''", "'") or None) if line else None

@@ -1,0 +1,118 @@
+"""Runs packed side by side, and what a stop at any point would score."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from coi_cli import scores
+from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli._util.parallel import Progress, in_parallel, no_progress
+from coi_cli.curves import Budgets, Run
+from coi_cli.rules import engine
+from coi_cli.rules.protocol import Block, DataScale
+from coi_cli.rules.settings import Grid
+
+Result = TypeVar("Result")
+
+_FEWEST_CELLS, _MOST_CELLS, _BLOCKS = 65_536, 262_144, 32
+"""Points in a block. Large blocks spare threads the interpreter lock, while enough are left."""
+_OUTCOMES = 1_000_000
+"""Runs times settings in a block, which bounds memory on a large grid."""
+_LARGEST_DROP = 1e290
+"""Leaves room to add up the drops of diverging runs."""
+
+
+class Batch:
+    """A block, with the hindsight that rules must not see."""
+
+    def __init__(self, runs: Sequence[Run], rows: Ints, budgets: Budgets) -> None:
+        self.rows = rows
+        self.runs = [runs[row] for row in rows.tolist()]
+        self.lengths = np.array([[len(run)] for run in self.runs])
+        val, train = np.full((2, len(rows), self.lengths.max()), np.nan)
+        for i, run in enumerate(self.runs):
+            val[i, : len(run)] = run.val
+            if run.train is not None:
+                train[i, : len(run)] = run.train
+        self.block = Block(val, train, np.array([budgets.of(run) for run in self.runs]))
+        self.has_train = self.runs[0].train is not None
+        self.oracle = np.array([[run.oracle] for run in self.runs])
+
+    @cached_property
+    def best(self) -> Floats:
+        return at(self.block.val, self.oracle)
+
+    def stops(self, grid: Grid, votes: engine.Votes | None = None) -> tuple[Ints, Flags]:
+        """Each run's stop under each setting, and whether the rule fired."""
+        firings = engine.first_firings(grid, self.block, votes)
+        return np.minimum(firings, self.lengths), firings <= self.lengths
+
+    def deviation(self, stops: Ints, scoring: scores.Scoring) -> Floats:
+        return scoring.deviation(stops, at(self.block.val, stops), self.oracle, self.best)
+
+    def distance(self, scoring: scores.Scoring) -> Floats:
+        """The |deviation| of a stop at each point, as a share of the run's largest."""
+        block = self.block
+        size = np.abs(scoring.deviation(block.points, block.val, self.oracle, self.best))
+        share: Floats = size / np.fmax.reduce(size, axis=1, keepdims=True)
+        return share
+
+    def drop(self, kept: Floats) -> Floats:
+        """How much worse than its run's best each kept value is, in logged units."""
+        factors = np.array([[run.metric.factor] for run in self.runs])
+        drop: Floats = np.minimum(scores.above_best(kept, self.best) / factors, _LARGEST_DROP)
+        return drop
+
+
+def at(values: Floats, points: Ints) -> Floats:
+    """Each run's values at its own points, counted from 1."""
+    row_starts = np.arange(len(values))[:, None] * values.shape[1] - 1
+    picked: Floats = values.take(points + row_starts)
+    return picked
+
+
+def each_batch(
+    work: Callable[[Batch], Result],
+    runs: Sequence[Run],
+    budgets: Budgets,
+    settings: int = 1,
+    progress: Progress = no_progress,
+    task: str = "Replaying",
+) -> Iterator[Result]:
+    plan = _pack(runs, max(1, _OUTCOMES // settings))
+    return in_parallel(lambda rows: work(Batch(runs, rows, budgets)), plan, progress, task)
+
+
+def over_batches(
+    work: Callable[[Batch], Result],
+    runs: Sequence[Run],
+    budgets: Budgets,
+    settings: int = 1,
+    progress: Progress = no_progress,
+) -> list[Result]:
+    return list(each_batch(work, runs, budgets, settings, progress))
+
+
+def _pack(runs: Sequence[Run], most_runs: int) -> list[Ints]:
+    """Group runs of similar length, apart from those with no training values."""
+    keys = [(run.train is None, len(run)) for run in runs]
+    most_cells = min(_MOST_CELLS, max(_FEWEST_CELLS, sum(map(len, runs)) // _BLOCKS))
+    batches: list[list[int]] = []
+    for row in sorted(range(len(runs)), key=keys.__getitem__):
+        (bare, length), last = keys[row], batches[-1] if batches else []
+        cells = (len(last) + 1) * length
+        fits = last and keys[last[0]][0] == bare and len(last) < most_runs and cells <= most_cells
+        if fits:
+            last.append(row)
+        else:
+            batches.append([row])
+    return [np.array(batch) for batch in batches]
+
+
+def data_scale(runs: Sequence[Run]) -> DataScale:
+    lengths = [len(run) for run in runs]
+    level = float(np.median([min(abs(run.val[run.oracle - 1]), 1e100) for run in runs]))
+    # Grids span decades around the level, so it must be clear of both ends of floating point.
+    return DataScale(float(np.median(lengths)), max(lengths), level if level > 1e-100 else 1.0)

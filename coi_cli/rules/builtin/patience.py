@@ -1,0 +1,62 @@
+"""Patience, as the training frameworks have it."""
+
+import numpy as np
+
+from coi_cli._util.arrays import Flags, Floats
+from coi_cli.rules import grid_values
+from coi_cli.rules.builtin.prechelt import best_so_far
+from coi_cli.rules.protocol import Axes, Block, DataScale, Param, Rule
+
+
+def points_since_improvement(block: Block, min_delta: float, relative: bool, style: str) -> Floats:
+    best = block.cached(best_so_far)[:, :-1]
+    if style == "hf":
+        best = best - (min_delta * np.abs(best) if relative else min_delta)
+    improved = np.ones(block.val.shape, dtype=bool)
+    np.less(block.val[:, 1:], best, out=improved[:, 1:])
+    if style == "keras" and min_delta > 0:
+        _drop_small_gains(improved, block.val, min_delta, relative)
+    column = np.arange(block.val.shape[1], dtype=float)
+    waited: Floats = column - np.maximum.accumulate(improved * column, axis=1)
+    return waited
+
+
+def _drop_small_gains(lows: Flags, val: Floats, min_delta: float, relative: bool) -> None:
+    # Each gain moves the bar for the next, so this is a scan, but only over the record lows.
+    runs, columns = np.nonzero(lows)
+    bar, enough = 0.0, []
+    for column, value in zip(columns.tolist(), val[runs, columns].tolist(), strict=True):
+        counts = column == 0 or value < bar
+        if counts:
+            bar = value - (min_delta * abs(value) if relative else min_delta)
+        enough.append(counts)
+    lows[runs, columns] = enough
+
+
+def _wide(scale: DataScale, given: Axes) -> Axes:
+    lengths = grid_values.lengths(scale.most_points)
+    if "min_delta" in given:
+        return {"n": lengths}
+    relative = given.get("relative", [True])
+    unit = 1.0 if all(relative) else scale.typical_level
+    deltas = [0.0, *grid_values.coarse(5e-4 * unit, 0.05 * unit)]
+    return {"n": lengths, "min_delta": deltas, "relative": relative}
+
+
+PATIENCE = Rule(
+    name="patience",
+    measures="points without enough improvement",
+    summary="Patience: no improvement for n points.",
+    formula="points since v[e] < best - min_delta last held",
+    source="Keras, Lightning, XGBoost, LightGBM; Hugging Face and Ignite with style=hf",
+    statistic=points_since_improvement,
+    params=[
+        Param("n", 10, "points to wait", grid=[1, 2, 3, 5, 7, 10, 15, 20, 30, 50], low=1),
+        Param("min_delta", 0.0, "least gain that counts", low=0),
+        Param("relative", False, "min_delta is a share of |best|"),
+        Param("style", "keras", "hf lets best follow every gain", choices=["keras", "hf"]),
+    ],
+    threshold="n",
+    fires=">=",
+    wide=_wide,
+)

@@ -1,0 +1,95 @@
+"""Totals of every setting over cells of runs, computed once and shared between splits."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coi_cli import scores
+from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli.curves import Budgets, Run
+from coi_cli.rules.batches import Batch, at, each_batch
+from coi_cli.rules.settings import Grid
+from coi_cli.tuning.goal import Goal, Means
+
+Job = tuple[Grid, Budgets]
+
+_SUMS = 5
+"""The fields of `Means` that add up. The one after them is a maximum."""
+
+
+@dataclass
+class Ledger:
+    runs: Sequence[Run]
+    cell: Ints
+    scoring: scores.Scoring
+    goal: Goal
+    _totals: dict[object, Floats] = field(default_factory=dict)
+    """(cells, fields, settings) for each job."""
+
+    def replay(self, jobs: Iterable[Job], progress: Progress = no_progress, task: str = "") -> None:
+        """Replay the jobs not seen before, in one pass for each budget that matters."""
+        passes: dict[object, tuple[Budgets, dict[object, Grid]]] = {}
+        for grid, budgets in jobs:
+            key = _key(grid, budgets)
+            if key not in self._totals:
+                passes.setdefault(key[0], (budgets, {}))[1][key] = grid
+        for budgets, grids in passes.values():
+            self._replay(grids, budgets, progress, task)
+
+    def means(self, job: Job, chosen: Flags) -> Means:
+        """Over the chosen runs, which must be whole cells."""
+        totals = self._totals[_key(*job)][np.unique(self.cell[chosen])]
+        return as_means(totals, int(chosen.sum()))
+
+    def totals(self, job: Job) -> Floats:
+        self.replay([job])
+        return self._totals[_key(*job)]
+
+    def _replay(
+        self, grids: dict[object, Grid], budgets: Budgets, progress: Progress, task: str
+    ) -> None:
+        for key, grid in grids.items():
+            self._totals[key] = np.zeros((self.cell.max() + 1, _SUMS + 1, grid.size))
+        largest = max(grid.size for grid in grids.values())
+
+        def work(batch: Batch) -> list[tuple[Ints, Floats]]:
+            return list(self._tally(batch, grids.values()))
+
+        for tallies in each_batch(work, self.runs, budgets, largest, progress, task):
+            for key, (cells, tally) in zip(grids, tallies, strict=True):
+                totals = self._totals[key]
+                totals[cells, :_SUMS] += tally[:, :_SUMS]
+                totals[cells, _SUMS] = np.maximum(totals[cells, _SUMS], tally[:, _SUMS])
+
+    def _tally(self, batch: Batch, grids: Iterable[Grid]) -> Iterator[tuple[Ints, Floats]]:
+        kept = self.scoring.kept(batch.block.val)
+        by_point = {1: scores.regret_pct(kept, batch.best)}
+        if self.goal.max_drop is not None:
+            by_point[2] = batch.drop(kept)
+        if self.goal.objective == "nemesid":
+            by_point[3] = batch.distance(self.scoring)
+        cells = np.unique(self.cell[batch.rows])
+        for grid in grids:
+            stops, fired = batch.stops(grid)
+            outcomes = {place: at(values, stops) for place, values in by_point.items()}
+            outcomes |= {0: scores.saved_pct(stops, batch.lengths), 4: fired.astype(float)}
+            tally = np.zeros((len(cells), _SUMS + 1, grid.size))
+            for own, cell in zip(tally, cells, strict=True):
+                inside = self.cell[batch.rows] == cell
+                for place, values in outcomes.items():
+                    own[place] = values[inside].sum(axis=0)
+                own[_SUMS] = outcomes[1][inside].max(axis=0)
+            yield cells, tally
+
+
+def as_means(totals: Floats, runs: int) -> Means:
+    saved, regret, drop, distance, fired = totals[:, :_SUMS].sum(axis=0) / runs
+    return Means(saved, regret, drop, distance, fired, totals[:, _SUMS].max(axis=0))
+
+
+def _key(grid: Grid, budgets: Budgets) -> tuple[object, ...]:
+    members = tuple(map(str, grid.members))
+    budget = repr(budgets) if grid.uses_budget else None
+    return budget, grid.rule, tuple(grid.axes.items()), members, grid.model

@@ -1,0 +1,1 @@
+"""Follow a log that a job is still writing."""

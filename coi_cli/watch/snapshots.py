@@ -1,0 +1,67 @@
+"""The run in a log that is still being written, read as a replay would read it."""
+
+from dataclasses import replace
+
+from coi_cli._util.wording import listing
+from coi_cli.curves import Run
+from coi_cli.errors import CoiError, suggest
+from coi_cli.live.monitoring import direction
+from coi_cli.policy import Policy
+from coi_cli.readers.discovery import Found
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.reading import Reading
+from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError
+
+
+def live_options(options: ReadOptions, rule: str | Policy) -> ReadOptions:
+    """The same options with the scale settled, which a replay would take from the values."""
+    if not isinstance(rule, Policy):
+        return replace(options, scale=options.scale or "raw")
+    named = options.val or options.metric or rule.metric.val
+    metric = rule.metric.read_as(direction(rule, named, options.mode, options.scale), options.scale)
+    return replace(options, mode=metric.mode, scale=metric.scale)
+
+
+def current_run(files: list[Found], where: str, options: ReadOptions, name: str | None) -> Run:
+    """Raises `NoPointsYetError` for a log that may yet get its first validation value."""
+    if not files:
+        raise NoPointsYetError(f"There is no log at {where} yet.")
+    try:
+        runs = _read(files, where, options)
+    except NoColumnYetError as error:
+        if _validates_by_another_name(files, where, options):
+            raise CoiError(str(error)) from None
+        raise
+    except NotALogError as error:
+        if files[0].folder:
+            raise NoPointsYetError(str(error)) from None
+        raise
+    if name is not None:
+        named = [run for run in runs if run.name == name]
+        if not named:
+            choices = suggest(name, (run.name for run in runs))
+            raise NoColumnYetError(f"{where} has no run '{name}'. {choices}")
+        runs = named
+    restarts_of_one = options.on_restart == "split" and all("#" in run.name for run in runs)
+    if len(runs) > 1 and not restarts_of_one:
+        raise CoiError(
+            f"{where} holds {len(runs):,} runs ({listing(run.name for run in runs)}), and watch "
+            "follows one. Pick it with --run, or pass its own log."
+        )
+    return runs[-1]
+
+
+def _read(files: list[Found], where: str, options: ReadOptions) -> list[Run]:
+    reading = Reading(options)
+    reading.add_files(files)
+    reading.finish(where)
+    return reading.runs
+
+
+def _validates_by_another_name(files: list[Found], where: str, options: ReadOptions) -> bool:
+    """Columns appear as they are first logged, but not two evaluations late."""
+    unnamed = replace(options, val=None, metric=None, like=None, mode=None, scale=None)
+    try:
+        return any(len(run) >= 2 for run in _read(files, where, unnamed))
+    except CoiError:
+        return False

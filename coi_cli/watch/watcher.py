@@ -1,0 +1,170 @@
+"""`watch`: follow a log until the rule fires, or the input ends."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coi_cli._util.arrays import Floats
+from coi_cli._util.wording import count
+from coi_cli.column_names import meaning
+from coi_cli.curves import Run
+from coi_cli.errors import CoiError
+from coi_cli.live.rule import DIVERGED, Firing, LiveRule
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
+from coi_cli.watch.feeds import Feed
+from coi_cli.watch.snapshots import current_run
+
+_POLL_SECONDS = 0.1
+_SETTLING_SECONDS = 1.5
+"""A file that stays unreadable and unchanged this long is not in the middle of a write."""
+_REST = 4
+"""After a look, rest this many times as long, to leave the CPU to the job."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    stop: bool
+    line: str
+
+
+@dataclass
+class Watcher:
+    feed: Feed
+    rule: LiveRule
+    options: ReadOptions
+    notify: Callable[[str], None]
+    run_name: str | None = None
+    needs_growth: bool = False
+    """Points that were in the file from the start do not stop the run on their own."""
+    scale_is_given: bool = True
+    _run: Run | None = None
+    _problem: CoiError | None = None
+    _passed: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    """The points at which the rule is known to be false."""
+    _inherited: object = None
+    _told: set[str] = field(default_factory=set)
+
+    def watch(self, timeout: float | None) -> Verdict:
+        """Each change reads the log again whole, which is what makes rewriting it harmless."""
+        seen, changed, first = object(), time.monotonic(), True
+        while True:
+            started = time.monotonic()
+            if (version := self.feed.version()) != seen:
+                seen = version
+                ended = self._look()
+                if first and self.needs_growth and self.feed.rewritable:
+                    self._inherited = _fingerprint(self._run)
+                if ended:
+                    return self._close("The input ended")
+                if verdict := self._judge(last_point_is_whole=False):
+                    return verdict
+                changed, first = time.monotonic(), False
+            now = time.monotonic()
+            if self._problem and not isinstance(self._problem, NoPointsYetError):
+                if not self.feed.rewritable or now - changed > _SETTLING_SECONDS:
+                    raise self._problem
+            elif timeout is not None and now - changed >= timeout:
+                return self._close(f"{self.feed.name} was idle for {timeout:g} s")
+            self.feed.wait(max(_POLL_SECONDS, _REST * (now - started)))
+
+    def _look(self) -> bool:
+        """Whether the input has ended."""
+        ended, self._run, self._problem = False, None, None
+        try:
+            files, ended = self.feed.snapshot()
+            self._run = current_run(files, self.feed.name, self.options, self.run_name)
+        except CoiError as error:
+            self._problem = error
+            if isinstance(error, NoColumnYetError):
+                self._tell("column", f"Waiting for validation values. So far, {error}", ended)
+            elif isinstance(error, NoPointsYetError) and self.feed.rewritable:
+                self._tell("points", f"Waiting for validation values in {self.feed.name}.")
+        except FileNotFoundError:
+            pass  # A checkpoint was deleted while we looked.
+        return ended
+
+    def _judge(self, last_point_is_whole: bool) -> Verdict | None:
+        run = self._run
+        if run is None:
+            return None
+        self._check_inputs(run)
+        verdict = self._first_stop(run, last_point_is_whole)
+        if verdict and _fingerprint(run) == self._inherited:
+            self._tell(
+                "stale",
+                f"{self.feed.name} already meets the rule, but may be an earlier job's log. The "
+                "command will run only if it gets a new point.",
+            )
+            return None
+        return verdict
+
+    def _first_stop(self, run: Run, last_point_is_whole: bool) -> Verdict | None:
+        train = np.full(len(run), np.nan) if run.train is None else run.train
+        nan = run.first_nonfinite if self.rule.on_nan == "stop" else None
+        points = nan[0] if nan else len(run)
+        # Lightning logs an epoch's training value just after its validation value.
+        train_is_due = points > 1 and np.isnan(train[points - 1]) and ~np.isnan(train[points - 2])
+        if train_is_due and self.rule.setting.uses_train and not (nan or last_point_is_whole):
+            points -= 1
+        history, known = np.array([run.val[:points], train[:points]]), self._passed.shape[1]
+        unchanged = np.array_equal(history[:, :known], self._passed, equal_nan=True)
+        if firing := self.rule.first_firing(history[0], history[1], known + 1 if unchanged else 1):
+            return _stop(run, firing, run.label(firing.point))
+        self._passed = history
+        return _stop(run, Firing(points, DIVERGED), nan[1]) if nan else None
+
+    def _close(self, how: str) -> Verdict:
+        problem, run = self._problem, self._run
+        if problem and type(problem) is not NoPointsYetError:
+            raise problem
+        if verdict := self._judge(last_point_is_whole=True):
+            return verdict
+        if run and (starved := self._starved(run)):
+            raise CoiError(starved)
+        stale = run and "stale" in self._told and _fingerprint(run) == self._inherited
+        outcome = (
+            "It did not grow, so the command was not run" if stale else "The rule did not fire"
+        )
+        return Verdict(False, f"{how} after {count(len(run) if run else 0, 'point')}. {outcome}.")
+
+    def _check_inputs(self, run: Run) -> None:
+        metric = run.metric
+        if starved := self._starved(run):
+            self._tell("train", starved)
+        if not self.scale_is_given and metric.mode == "max" and meaning(metric.val).is_bounded:
+            self._tell(
+                "scale",
+                f"{metric.val} is negated, where a replay reads it as 100 - percent. For a setting "
+                "that came from a replay, pass --scale fraction or --scale percent.",
+            )
+
+    def _starved(self, run: Run) -> str | None:
+        rule = self.rule.setting.rule
+        if rule.needs_train and run.train is None and len(run) >= 2:
+            return (
+                f"{rule.name} needs training values, and {self.feed.name} has none. Name their "
+                "column with --train, or use another rule."
+            )
+        return None
+
+    def _tell(self, topic: str, notice: str, too_late: bool = False) -> None:
+        if topic not in self._told and not too_late:
+            self._told.add(topic)
+            self.notify(notice)
+
+
+def _fingerprint(run: Run | None) -> object:
+    return None if run is None else (run.val.tobytes(), run.diverged_points)
+
+
+def _stop(run: Run, firing: Firing, epoch: float) -> Verdict:
+    place = "after" if firing.reason == DIVERGED else "at"
+    line = f"Stop {place} point {firing.point}, epoch {epoch:.15g} ({firing.reason})."
+    if firing.point:
+        best = int(run.val[: firing.point].argmin()) + 1
+        value = run.metric.to_logged(run.val[best - 1])
+        line += f" The best {run.metric.val}, {value:.5g}, came at epoch {run.label(best):.15g}."
+    return Verdict(True, line)
