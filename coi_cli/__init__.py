@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coi_cli.api.tuning import Tuning, tune
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
     from coi_cli.inspection.joining import join_settings
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from coi_cli.replay.evaluation import Evaluation, evaluate
     from coi_cli.rules.protocol import Block, Param, Rule
     from coi_cli.rules.registry import register_rule
-    from coi_cli.tuning.recommendation import Tuning, tune
 
 __version__ = "0.1.0"
 
@@ -59,7 +59,7 @@ _HOMES = {
     "Records": "prediction.records",
     "Rule": "rules.protocol",
     "Stopper": "live.stopper",
-    "Tuning": "tuning.recommendation",
+    "Tuning": "api.tuning",
     "evaluate": "replay.evaluation",
     "join_settings": "inspection.joining",
     "list_runs": "inspection.overview",
@@ -71,7 +71,7 @@ _HOMES = {
     "read_curves": "readers",
     "read_records": "prediction.records",
     "register_rule": "rules.registry",
-    "tune": "tuning.recommendation",
+    "tune": "api.tuning",
 }
 
 

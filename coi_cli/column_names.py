@@ -46,7 +46,7 @@ _ROLE_NAMES = frozenset({*RUN_NAMES, *GROUP_NAMES, *EPOCH_NAMES, *STEP_NAMES, *_
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ParsedName:
     split: str | None
     key: tuple[str, ...]
     """The words that name the metric."""
@@ -78,7 +78,7 @@ class Meaning:
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def normalise(name: str) -> str:
     """A name as lower-case words, so that `Val Loss`, `valLoss` and `val/loss` are one."""
     spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", name)
     words = re.findall(r"[^\W_]+", spaced.lower())
@@ -86,13 +86,13 @@ def plain(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def meaning(name: str) -> Meaning:
-    words = plain(name).split()
+def parse_name(name: str) -> ParsedName:
+    words = normalise(name).split()
     splits = [SPLITS[word] for word in words if word in SPLITS]
     cadence = min((_CADENCES[word] for word in words if word in _CADENCES), default=1)
     key = [w for w in words if w not in SPLITS and w not in _CADENCES and w not in _FILLERS]
-    is_counter = plain(name) in _ROLE_NAMES
-    return Meaning(None if is_counter or not splits else splits[-1], tuple(key), cadence)
+    is_counter = normalise(name) in _ROLE_NAMES
+    return ParsedName(None if is_counter or not splits else splits[-1], tuple(key), cadence)
 
 
 @lru_cache(maxsize=4096)
@@ -100,4 +100,4 @@ def is_known(cell: str) -> bool:
     """Whether a cell reads like a log's column name, rather than data or a line of prose."""
     if len(cell) > 200 or re.search(r"[ =]\d+\.\d+(\s|$)|: |\t|;|,", cell):
         return False
-    return plain(cell) in _ROLE_NAMES or bool(meaning(cell).mode)
+    return normalise(cell) in _ROLE_NAMES or bool(parse_name(cell).mode)

@@ -35,7 +35,7 @@ class Run:
     """How many points came before the first NaN or infinity, and its epoch."""
     stopped_early: bool = False
     budget: int | None = None
-    rival: tuple[str, float] | None = None
+    secondary_metric: tuple[str, float] | None = None
     """Another validation column that is best at a clearly different epoch, and that epoch."""
 
     def __len__(self) -> int:
@@ -69,7 +69,7 @@ class Run:
             lr=None if self.lr is None else self.lr[:points],
             diverged_epochs=self.diverged_epochs[:0],
             stopped_early=False,
-            rival=None,
+            secondary_metric=None,
         )
 
     def label(self, point: int) -> float:
@@ -124,7 +124,7 @@ class Curves:
     def head(self, horizon: int | None) -> "Curves":
         if horizon is None:
             return self
-        require(horizon >= 2, "--horizon", "at least 2", horizon)
+        require(horizon >= 2, "`horizon`", "at least 2", horizon)
         return Curves(
             [run.head(horizon) for run in self.runs],
             [run.head(horizon) for run in self.left_out],
@@ -161,7 +161,7 @@ class Budgets:
 
     @classmethod
     def learn(cls, runs: Iterable[Run], fixed: int | None = None) -> "Budgets":
-        require(fixed is None or fixed >= 1, "--budget", "at least 1", fixed)
+        require(fixed is None or fixed >= 1, "`budget`", "at least 1", fixed)
         if fixed is not None:
             return cls(fixed, fixed=fixed)
         by_group: dict[str, int] = {}

@@ -1,4 +1,8 @@
-"""The error that bad input raises, and the checks that raise it."""
+"""The error that bad input raises, and the checks that raise it.
+
+Errors and notices name a parameter as Python does, in backticks: `val` or `on_restart='split'`.
+The command line spells those as its flags.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

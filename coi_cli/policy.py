@@ -20,7 +20,7 @@ from coi_cli.rules.syntax import parse_rule
 FORMAT = "coi-policy"
 FORMAT_VERSION = 1
 _LARGEST_FILE = 64 * 2**20
-_REMEDY = "Save it again from `coi tune --save`."
+_REMEDY = "Tune again, and save the new policy."
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class Policy:
         check_version(data, FORMAT, FORMAT_VERSION, what, _REMEDY)
         try:
             setting = parse_rule(data["rule"]).live_setting()
-            if setting.rule.load_model:
-                setting = replace(setting, model=setting.rule.load_model(data["model"]))
+            if setting.rule.learner:
+                setting = replace(setting, model=setting.rule.learner.load(data["model"]))
             metric = Metric(*(data["metric"][key] for key in ("val", "train", "mode", "scale")))
             budgets = Budgets(**data["budgets"])
             planned = [budgets.longest, *budgets.by_group.values()]
@@ -97,7 +97,7 @@ class Policy:
         if metric.val != self.metric.val or metric.mode != self.metric.mode:
             found.append(
                 f"The policy was tuned on {self.metric.val}, and these runs were read by "
-                f"{metric.val}. If those are different metrics, pass --val."
+                f"{metric.val}. If those are different metrics, pass `val`."
             )
         cadence = usual_cadence(curves)
         if cadence and self.cadence and not 0.67 < cadence / self.cadence < 1.5:

@@ -17,9 +17,9 @@ class Scoring:
     keep: str = "best"
 
     def __post_init__(self) -> None:
-        require(0 < self.epoch_weight <= 1, "--epoch-weight", "in (0, 1]", self.epoch_weight)
-        require(0 < self.error_weight <= 1, "--error-weight", "in (0, 1]", self.error_weight)
-        require_choice("--keep", self.keep, ("best", "last"))
+        require(0 < self.epoch_weight <= 1, "`epoch_weight`", "in (0, 1]", self.epoch_weight)
+        require(0 < self.error_weight <= 1, "`error_weight`", "in (0, 1]", self.error_weight)
+        require_choice("`keep`", self.keep, ("best", "last"))
 
     def cost(self, stop: Array, val: Floats) -> Floats:
         return self.epoch_weight * stop + self.error_weight * val

@@ -1,5 +1,6 @@
 """Names for the array types used throughout."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,3 +10,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
+
+
+def whole_if_possible(labels: Sequence[float]) -> Array:
+    """Epoch labels as integers, unless some are fractional."""
+    values = np.array(labels, dtype=float)
+    whole = (values == values.round()) & (np.abs(values) < 2**53)
+    return values.astype(np.int64) if whole.all() else values

@@ -19,6 +19,7 @@ from coi_cli.cli import (
     tune,
     watch,
 )
+from coi_cli.cli.console import spoken
 from coi_cli.cli.options import add_command, new_app, with_bare_plot_filled
 from coi_cli.errors import CoiError
 from coi_cli.output.controls import visible
@@ -54,7 +55,7 @@ def _root(
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"coi: {visible(message)}", file=sys.stderr)
+    print(f"coi: {spoken(message)}", file=sys.stderr)
     raise SystemExit(status)
 
 

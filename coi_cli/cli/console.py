@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from coi_cli._util.parallel import Progress, no_progress
+from coi_cli.cli.flag_names import with_flags
 from coi_cli.output.controls import visible
 
 _QUIET_SECONDS = 0.4
@@ -19,12 +20,17 @@ def terminal_width() -> int:
     return max(40, shutil.get_terminal_size((80, 24)).columns)
 
 
+def spoken(message: str) -> str:
+    """One of the library's messages, as the command line says it."""
+    return visible(with_flags(message))
+
+
 def paragraph(text: str) -> str:
     width = min(terminal_width(), 100)
     # A setting too long for a line breaks after commas, where --rule allows white space.
     words = (
         word if len(word) <= width else word.replace(",", f",{_SEAM} ")
-        for word in visible(text).split(" ")
+        for word in spoken(text).split(" ")
     )
     filled = textwrap.fill(" ".join(words), width, break_long_words=False, break_on_hyphens=False)
     return filled.replace(f"{_SEAM} ", "").replace(_SEAM, "")
@@ -33,7 +39,7 @@ def paragraph(text: str) -> str:
 def notify(notices: Iterable[str], label: str = "Note: ") -> None:
     for notice in notices:
         text = label + notice
-        print(paragraph(text) if sys.stderr.isatty() else visible(text), file=sys.stderr)
+        print(paragraph(text) if sys.stderr.isatty() else spoken(text), file=sys.stderr)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli import options
-from coi_cli.cli.options import BARE, Input, Weights, option, switch
+from coi_cli.cli.options import BARE, Input, ReplayOptions, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
 
@@ -35,7 +35,7 @@ def evaluate(
     ] = None,
     seed: options.Seed = 0,
     *,
-    weights: Weights,
+    replay: ReplayOptions,
     source: Input,
     out: Output,
 ) -> None:
@@ -60,7 +60,7 @@ def evaluate(
     protect([*curves.files, policy, *(plugins or [])], out.file, figure)
     with progress_bar() as progress:
         result = evaluation.evaluate(
-            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(weights)
+            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     if figure:
         from coi_cli.output.figures import ranking

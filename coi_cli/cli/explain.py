@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from typing import Annotated
 
 from coi_cli.cli import options
-from coi_cli.cli.options import Input, Weights, option
+from coi_cli.cli.options import Input, ReplayOptions, option
 from coi_cli.cli.results import Output, protect
 
 _BRIEF = ("rule", "stop", "regret_pct", "saved_pct", "reason")
@@ -19,7 +19,7 @@ def explain(
     plugins: options.Plugins = None,
     grid: Annotated[str, option("paper|wide", "The values that are tried.")] = "paper",
     *,
-    weights: Weights,
+    replay: ReplayOptions,
     source: Input,
     out: Output,
 ) -> None:
@@ -45,7 +45,7 @@ def explain(
     row = explanation.pick_run(curves, run)
     with progress_bar() as progress:
         result = evaluation.evaluate(
-            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(weights)
+            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     why = explanation.explain(result, row)
     if figure:

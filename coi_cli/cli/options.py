@@ -138,12 +138,12 @@ class Input:
         """With a policy, its metric is read unless the user names another."""
         follows_policy = policy and not (self.val or self.metric)
         return dataclasses.asdict(self) | {
-            "like": policy.metric if follows_policy and policy else None
+            "policy_metric": policy.metric if follows_policy and policy else None
         }
 
 
 @dataclass(frozen=True)
-class Weights:
+class ReplayOptions:
     epoch_weight: Annotated[float, option("W", "Weight of a point in the cost.")] = 0.5
     error_weight: Annotated[float, option("W", "Weight of the error in the cost.")] = 0.5
     keep: Annotated[str, option("best|last", "Which checkpoint a stop keeps.")] = "best"

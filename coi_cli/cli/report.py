@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from coi_cli.cli import options
-from coi_cli.cli.options import Input, Weights, option
+from coi_cli.cli.options import Input, ReplayOptions, option
 from coi_cli.cli.results import protect, send
 from coi_cli.cli.tune import Aims
 from coi_cli.errors import CoiError, import_extra
@@ -22,7 +22,7 @@ def report(
     plugins: options.Plugins = None,
     *,
     aims: Aims,
-    weights: Weights,
+    replay: ReplayOptions,
     source: Input,
 ) -> None:
     """Write the recommendation, tables and figures as one page.
@@ -30,11 +30,11 @@ def report(
     \b
     Example: coi report runs/ -o report.html
     """
-    from coi_cli.cli.console import notify, progress_bar
+    from coi_cli.api.tuning import tune
+    from coi_cli.cli.console import notify, progress_bar, spoken
     from coi_cli.output.report import STABILITY_RULES, render
     from coi_cli.replay.evaluation import evaluate
     from coi_cli.rules.syntax import parse_rules
-    from coi_cli.tuning.recommendation import tune
 
     if str(output) != "-" and output.suffix.lower() not in (".html", ".htm"):
         raise CoiError(f"The report is a web page. End {output} in .html, or pass -o - for a pipe.")
@@ -46,11 +46,11 @@ def report(
     # A learned rule has no grid to tune with hindsight.
     plain = [text for text in rules or [] if not parse_rules(text)[0].rule.learned]
     with progress_bar() as progress:
-        tuning = tune(curves, rules, progress=progress, **asdict(aims), **asdict(weights))
+        tuning = tune(curves, rules, progress=progress, **asdict(aims), **asdict(replay))
         ranking, stability = (
-            evaluate(curves, own, progress=progress, **asdict(weights))
+            evaluate(curves, own, progress=progress, **asdict(replay))
             for own in (plain, STABILITY_RULES)
         )
-    page = render(tuning, ranking, stability, shlex.join(["coi", *sys.argv[1:]]))
+    page = render(tuning, ranking, stability, shlex.join(["coi", *sys.argv[1:]]), spoken)
     send(page, None if str(output) == "-" else output)
     notify([tuning.headline, f"The report, with its caveats, is in {output}."], label="")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from coi_cli.cli import options
-from coi_cli.cli.options import Input, Weights, option, switch
+from coi_cli.cli.options import Input, ReplayOptions, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
 
@@ -46,7 +46,7 @@ def tune(
     ] = None,
     *,
     aims: Aims,
-    weights: Weights,
+    replay: ReplayOptions,
     source: Input,
     out: Output,
 ) -> None:
@@ -55,8 +55,8 @@ def tune(
     \b
     Example: coi tune runs/ --max-regret 0.5 --save policy.json
     """
+    from coi_cli.api import tuning
     from coi_cli.cli.console import progress_bar
-    from coi_cli.tuning import recommendation
 
     if by is not None:
         require_choice("--by", by, ["group"])
@@ -67,8 +67,8 @@ def tune(
     curves = source.read(paths)
     protect([*curves.files, *(plugins or [])], out.file, save, figure)
     with progress_bar() as progress:
-        chosen = asdict(aims) | asdict(weights)
-        result = recommendation.tune(
+        chosen = asdict(aims) | asdict(replay)
+        result = tuning.tune(
             curves, rules, grid=grid, framework=framework, progress=progress, **chosen
         )
     if save:
@@ -78,7 +78,7 @@ def tune(
 
         tradeoff(result).save(figure)
 
-    figures = [*_FIGURES, *["distance"] * (aims.objective == "nemesid")]
+    figures = [*_FIGURES, "distance"] if aims.objective == "nemesid" else _FIGURES
     if by:
         table, brief = result.by_group, ["group", "runs", *figures]
     elif per_run:
@@ -87,9 +87,7 @@ def tune(
         table, brief = result.summary, ["rank", "rule", "setting", *figures]
         if out.for_people:
             # The sentence above has the recommendation whole; COI's members would fill the page.
-            table = table.assign(
-                setting=table["setting"].str.replace(r",\w+\..*", ",...", regex=True)
-            )
+            table = table.assign(setting=[result.settings[rule].brief for rule in table["rule"]])
     below = [*result.details, result.curves.describe(), result.curves.census()]
     out.show(
         table,

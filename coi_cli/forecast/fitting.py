@@ -1,8 +1,8 @@
-"""Fit `forecast`'s model, and judge its thresholds on runs that the model did not see."""
+"""Fit `forecast`'s model to finished runs."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,8 @@ from coi_cli.errors import import_extra
 from coi_cli.forecast.inputs import input_names, input_rows
 from coi_cli.forecast.trees import Forest
 from coi_cli.rules.batches import Batch, over_batches
-from coi_cli.rules.settings import Grid
-from coi_cli.tuning.fold_totals import Ledger, as_means
-from coi_cli.tuning.folds import Folds, Split
-from coi_cli.tuning.goal import Means
+from coi_cli.rules.protocol import Fitted
 
-FEWEST_RUNS = 40
-ENOUGH_RUNS = 200
-"""From here on `tune` suggests the rule."""
-
-_INNER_FOLDS = 4
 _POINTS_PER_RUN = 40
 _MOST_EXAMPLES = 200_000
 _TREES = 60
@@ -54,35 +46,21 @@ class _Booster:
         return self.booster.inplace_predict(rows)
 
 
-def learn(grid: Grid, split: Split, ledger: Ledger, seed: int) -> tuple[Grid, Means]:
-    """The grid with its model, which averages those of the inner folds, and out-of-fold means."""
-    xgboost = import_extra("xgboost", "predict", "Fitting forecast")
-    runs, budgets, inputs = split.runs, split.budgets, input_names()
-    units = len(np.unique(split.folds.unit[split.searching]))
-    by_group = 1 < units < len(runs)
-    inner = Folds.deal(runs, "group" if by_group else "run", _INNER_FOLDS, seed)
-    owners, rows, gains = _examples(runs, budgets, inputs, ledger.scoring, seed)
-    start = max(float(gains.mean()), 1e-6)
-
-    boosters, totals, totals_if_guessed = [], [], []
-    for fold in range(inner.count):
-        seen, unseen = inner.fold[owners] != fold, inner.pick(inner.fold == fold)
+def fit(
+    runs: Sequence[Run], fold: Ints, budgets: Budgets, scoring: scores.Scoring, seed: int
+) -> Fitted:
+    """A booster without each fold, and their average as the model."""
+    xgboost, inputs = import_extra("xgboost", "predict", "Fitting forecast"), input_names()
+    owners, rows, gains = _examples(runs, budgets, inputs, scoring, seed)
+    start, boosters = max(float(gains.mean()), 1e-6), []
+    for left_out in range(fold.max() + 1):
+        seen = fold[owners] != left_out
         data = xgboost.QuantileDMatrix(
             rows[seen], gains[seen], max_bin=_BOOSTING["max_bin"], nthread=1
         )
-        options = _BOOSTING | {"seed": seed + fold, "base_score": start}
+        options = _BOOSTING | {"seed": seed + left_out, "base_score": start}
         boosters.append(xgboost.train(options, data, _TREES))
-        judged = replace(grid, model=_Booster(boosters[-1], inputs))
-        own = Ledger(unseen, np.zeros(len(unseen), dtype=int), ledger.scoring, ledger.goal)
-        totals.append(own.totals((judged, budgets)))
-        if by_group:
-            guessed = Budgets.learn(inner.pick(inner.fold != fold), split.budget)
-            totals_if_guessed.append(own.totals((judged, guessed)))
-    means = as_means(np.concatenate(totals), len(runs))
-    if by_group:
-        # A new group's budget may be given or guessed from the others. Count on neither.
-        means = means.at_worst(as_means(np.concatenate(totals_if_guessed), len(runs)))
-    return replace(grid, model=average(boosters, inputs, start)), means
+    return Fitted(average(boosters, inputs, start), [_Booster(own, inputs) for own in boosters])
 
 
 def _examples(

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Floats
+from coi_cli.forecast.fitting import fit
 from coi_cli.forecast.inputs import input_names, input_rows
 from coi_cli.forecast.trees import Forest
 from coi_cli.rules import grid_values
-from coi_cli.rules.protocol import Block, Param, Rule
+from coi_cli.rules.protocol import Block, Learner, Param, Rule
 
 _ALPHAS = grid_values.two_digits(1e-4, 10)
 
@@ -37,5 +38,5 @@ FORECAST = Rule(
     fires="<",
     needs_budget=True,
     wide=lambda scale, given: {"warmup": []},
-    load_model=_load,
+    learner=Learner(_load, fit, fewest_runs=40, enough_runs=200),
 )

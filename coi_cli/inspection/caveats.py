@@ -1,6 +1,5 @@
 """Where a replay of these runs can mislead, whichever rule is asked about."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -105,7 +104,7 @@ def _late_drop(curves: Curves) -> str | None:
 
 
 def _disagreement(curves: Curves) -> str | None:
-    disputed = [(run, run.rival) for run in curves if run.rival]
+    disputed = [(run, run.secondary_metric) for run in curves if run.secondary_metric]
     if len(disputed) < _NOTABLE_SHARE * len(curves):
         return None
     run, (column, epoch) = disputed[0]
@@ -113,7 +112,7 @@ def _disagreement(curves: Curves) -> str | None:
     return (
         f"Metrics disagree{extent} the loss is best at epoch {run.label(run.oracle):.15g} and "
         f"{column} at epoch {epoch:.15g}. If that is what you care about, pass "
-        f"--val {shlex.quote(column)}."
+        f"`val={column!r}`."
     )
 
 

@@ -1,4 +1,4 @@
-"""`runs --join`: each run beside its settings, and the settings that have no run yet."""
+"""Each run beside its settings, and the settings that have no run yet."""
 
 import os
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from coi_cli._util.arrays import whole_if_possible
 from coi_cli._util.wording import count, duration
 from coi_cli.curves import Curves, Run
 from coi_cli.inspection.caveats import stopped_early
-from coi_cli.replay.evaluation import whole_if_possible
 
 OUTCOME_COLUMNS = (
     *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from coi_cli.column_names import meaning
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, suggest
 from coi_cli.live.stopper import Stopper
 from coi_cli.metric import Metric
 from coi_cli.policy import Policy
 
 RuleOrPolicy = str | os.PathLike[str] | Policy
-"""A rule as in `--rule`, a `Policy`, or the path of a policy's .json file."""
+"""A rule such as "patience:n=5", a `Policy`, or the path of a policy's .json file."""
 
 
 def open_rule(rule: RuleOrPolicy) -> str | Policy:
@@ -29,7 +29,7 @@ def direction(rule: str | Policy, monitor: str, mode: str | None, scale: str | N
     """From what the user said, the policy or the monitored name; never from values."""
     if mode or scale in ("fraction", "percent"):
         return mode or "max"
-    by_name = meaning(monitor).mode
+    by_name = parse_name(monitor).mode
     if not isinstance(rule, Policy):
         if by_name is None:
             raise CoiError(f"Is lower or higher better for {monitor}? Set mode to min or max.")

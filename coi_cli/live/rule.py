@@ -32,7 +32,7 @@ class LiveRule:
     def of(
         cls, rule: str | Policy, budget: int | None, on_nan: str, group: str | None = None
     ) -> "LiveRule":
-        require_choice("on_nan (--on-nan)", on_nan, ("stop", "skip"))
+        require_choice("`on_nan`", on_nan, ("stop", "skip"))
         require(budget is None or budget >= 1, "The budget", "at least 1", budget)
         if isinstance(rule, Policy):
             planned = rule.budgets
@@ -40,8 +40,8 @@ class LiveRule:
             return cls(rule.setting, budget or usual, on_nan)
         if not isinstance(rule, str) or rule.endswith(".json"):
             raise CoiError(
-                f"{rule} is not a rule such as patience:n=5. Open a policy file with Policy.load, "
-                "Stopper.load or --policy."
+                f"{rule} is not a rule such as patience:n=5. Open a policy file with Policy.load "
+                "or Stopper.load, or pass it as `policy`."
             )
         setting = parse_rule(rule).live_setting()
         engine.require_model(setting)

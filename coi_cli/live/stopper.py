@@ -23,7 +23,7 @@ _WHAT, _REMEDY = "The stopper's state", "Pass what state_dict() returned."
 class Stopper:
     """Give it each evaluation, and it says when to stop: at the point where a replay would.
 
-    `rule` is in the syntax of `--rule`, or a `Policy`. `mode` (min or max) and `scale` (raw,
+    `rule` is a setting such as "patience:n=5", or a `Policy`. `mode` (min or max) and `scale` (raw,
     fraction or percent) default to the policy's, or else to a loss's. `budget` is the planned
     number of evaluations; a policy has one for each `group` that it was tuned on. A NaN or
     infinite validation value stops the run, unless `on_nan` is "skip".
@@ -45,7 +45,7 @@ class Stopper:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Stopper":
-        """From a file written by `coi tune --save`. The options are those of `Stopper`."""
+        """From a saved policy. The options are those of `Stopper`."""
         return cls(Policy.load(path), **options)
 
     def reset(self) -> None:

@@ -1,7 +1,7 @@
 """`report`: everything on one page that needs no network."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -14,11 +14,12 @@ from coi_cli.errors import import_extra
 from coi_cli.output import text
 from coi_cli.output.controls import visible
 from coi_cli.output.figures import ranking, runs, tradeoff
-from coi_cli.output.figures.layout import Panel, Sheet
+from coi_cli.output.figures.layout import Layout, Panel
+from coi_cli.output.sentences import advice
 from coi_cli.output.terminal import title_of
 from coi_cli.replay.evaluation import Evaluation
 from coi_cli.tuning.held_out import RECOMMENDED
-from coi_cli.tuning.recommendation import Tuning
+from coi_cli.tuning.recommendation import Recommendation
 
 STABILITY_RULES = ("coi:k=2", "coi:k=5", "coi:k=8")
 
@@ -36,7 +37,14 @@ class Picture:
     caption: str = ""
 
 
-def render(tuning: Tuning, evaluation: Evaluation, stability: Evaluation, command: str) -> bytes:
+def render(
+    tuning: Recommendation,
+    evaluation: Evaluation,
+    stability: Evaluation,
+    command: str,
+    spoken: Callable[[str], str],
+) -> bytes:
+    """`spoken` turns a message into the command line's words."""
     jinja2 = import_extra("jinja2", "plots", "The report")
     environment = jinja2.Environment(
         autoescape=True,
@@ -48,12 +56,15 @@ def render(tuning: Tuning, evaluation: Evaluation, stability: Evaluation, comman
     )
     curves, by_group = tuning.curves, tuning.by_group
     worst_groups = by_group.sort_values("regret_pct", ascending=False, kind="stable")
+    notices = [*curves.notices, *advice.notices(tuning), *evaluation.notices]
     typical, worst = _examples(tuning)
     page: str = template.render(
-        tuning=tuning,
+        curves=curves,
+        headline=spoken(advice.headline(tuning)),
+        details=list(map(spoken, advice.details(tuning))),
         hindsight=evaluation.hindsight,
         held_out=len(curves) > 1,
-        notices=list(dict.fromkeys([*curves.notices, *tuning.notices, *evaluation.notices])),
+        notices=list(map(spoken, dict.fromkeys(notices))),
         tuned=_table(tuning.summary[["rank", "rule", *_FIGURES, "setting"]]),
         groups=_table(worst_groups[["group", "runs", *_FIGURES]].head(_MOST_ROWS)),
         group_count=len(by_group),
@@ -87,13 +98,13 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def _picture(panel: Panel, caption: str = "") -> Picture:
-    content = base64.b64encode(Sheet([panel]).render("svg")).decode()
+    content = base64.b64encode(Layout([panel]).render("svg")).decode()
     return Picture(panel.title, f"data:image/svg+xml;base64,{content}", caption)
 
 
-def _pictures(sheet: Sheet) -> dict[str, Any]:
+def _pictures(layout: Layout) -> dict[str, Any]:
     """Each panel by itself, so that the page can reflow them."""
-    return {"caption": sheet.caption, "pictures": [_picture(panel) for panel in sheet.panels]}
+    return {"caption": layout.caption, "pictures": [_picture(panel) for panel in layout.panels]}
 
 
 def _stop_spreads(stability: Evaluation) -> pd.Series:
@@ -103,7 +114,7 @@ def _stop_spreads(stability: Evaluation) -> pd.Series:
     return (stops.max() - stops.min())[stops.size() == len(stability.rules)]
 
 
-def _examples(tuning: Tuning) -> tuple[Sequence[Picture], Sequence[Picture]]:
+def _examples(tuning: Recommendation) -> tuple[Sequence[Picture], Sequence[Picture]]:
     """Runs at the quartiles of savings, and those that lost the most."""
     rows = tuning.per_run
     own = rows[rows["rule"] == RECOMMENDED]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats, Ints
+from coi_cli._util.resampling import shuffled_places
 from coi_cli._util.wording import count
 from coi_cli.errors import CoiError, require
 from coi_cli.prediction.records import LARGEST, Records
@@ -20,7 +21,7 @@ Split = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True)
-class Cells:
+class DesignMatrix:
     row: Ints
     target: Ints
     score: Floats
@@ -31,7 +32,7 @@ class Cells:
     """The categories that only name things. The published predictor leaves them out."""
 
     @classmethod
-    def of(cls, records: Records) -> "Cells":
+    def of(cls, records: Records) -> "DesignMatrix":
         table, categories = records.table, records.categories
         used = table[[*records.targets, *records.ids, *records.features]]
         # An order fixed by content keeps folds the same however the rows were arranged.
@@ -45,19 +46,19 @@ class Cells:
             ids.append(SETTING)
         numbers = {n: _finite(table[n])[row] for n in records.features if n not in categories}
         scores = np.column_stack([_finite(table[name]) for name in records.targets])
-        cells = cls(row, target, scores[row, target], numbers, codes, ids)
-        if len(cells.scored) < FEWEST_SCORES:
+        matrix = cls(row, target, scores[row, target], numbers, codes, ids)
+        if len(matrix.scored) < FEWEST_SCORES:
             raise CoiError(
-                f"Too few rows: {count(len(cells.scored), 'score')} to learn from. Pass at least "
+                f"Too few rows: {count(len(matrix.scored), 'score')} to learn from. Pass at least "
                 f"{FEWEST_SCORES} finished experiments."
             )
-        return cells
+        return matrix
 
     @property
     def scored(self) -> Ints:
         return np.flatnonzero(~np.isnan(self.score))
 
-    def without(self, names: Collection[str]) -> "Cells":
+    def without(self, names: Collection[str]) -> "DesignMatrix":
         return replace(
             self,
             numbers={name: own for name, own in self.numbers.items() if name not in names},
@@ -72,9 +73,8 @@ def codes_of(column: pd.Series) -> Ints:
 
 def splits(cells: Ints, groups: Ints | None, folds: int, seed: int) -> Iterator[Split]:
     """Shuffled folds of the given cells, keeping groups whole."""
-    require(2 <= folds <= 1000, "--folds", "from 2 to 1000", folds)
-    unit = np.unique(cells if groups is None else groups[cells], return_inverse=True)[1]
-    fold = np.random.default_rng(seed).permutation(unit.max() + 1)[unit] % folds
+    require(2 <= folds <= 1000, "`folds`", "from 2 to 1000", folds)
+    fold = shuffled_places(cells if groups is None else groups[cells], seed) % folds
     for number in range(fold.max() + 1):
         yield cells[fold != number], cells[fold == number]
 

@@ -32,11 +32,11 @@ def predict_features(
     """
     codes = [language] if isinstance(language, str) else list(language or [])
     if bool(codes) != bool(against_language):
-        raise CoiError("A distance needs two languages. Pass --language and --against-language.")
+        raise CoiError("A distance needs two languages. Pass `language` and `against_language`.")
     if not corpora and (against or not codes):
         raise CoiError("No corpus. Pass text with a sentence a line, or CoNLL-U.")
     if corpora and len(codes) not in (0, 1, len(corpora)):
-        raise CoiError("Pass one --language for all corpora, or one for each.")
+        raise CoiError("Pass one `language` for all corpora, or one for each.")
     pairs: list[Row] = [
         {
             "language": code,

@@ -7,7 +7,7 @@ from coi_cli._util.arrays import Ints
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import count, listing
 from coi_cli.prediction.checking import groups_of
-from coi_cli.prediction.design_matrix import MODEL, SETTING, Cells
+from coi_cli.prediction.design_matrix import MODEL, SETTING, DesignMatrix
 from coi_cli.prediction.intervals import Intervals
 from coi_cli.prediction.predictors import MODELS
 from coi_cli.prediction.records import Records
@@ -32,23 +32,23 @@ def predict_fill(
     With several targets there is a row for each missing score, and `target` says whose it is.
     """
     maker = Intervals(interval, [level], model, folds, resamples, seed)
-    cells = Cells.of(records).without(unusable(records))
-    asked_groups, asked_unknown = groups_of(records, cells, hold_out)
-    fit, missing = cells.scored, np.flatnonzero(np.isnan(cells.score))
-    missing = missing[np.lexsort((cells.target[missing], cells.row[missing]))]
-    novelty = _unseen_ids(cells, missing)
+    matrix = DesignMatrix.of(records).without(unusable(records))
+    asked_groups, asked_unknown = groups_of(records, matrix, hold_out)
+    fit, missing = matrix.scored, np.flatnonzero(np.isnan(matrix.score))
+    missing = missing[np.lexsort((matrix.target[missing], matrix.row[missing]))]
+    novelty = _unseen_ids(matrix, missing)
     figures = np.full((3, len(missing)), np.nan)
     for unseen in dict.fromkeys(novelty):
         own = np.array([names == unseen for names in novelty])
         # Calibrate as these rows will be met: with whole values of the coarsest new id held out.
-        sizes = {name: len(np.unique(cells.codes[name][fit])) for name in unseen}
+        sizes = {name: len(np.unique(matrix.codes[name][fit])) for name in unseen}
         coarsest = min(unseen, key=sizes.__getitem__, default=None)
-        groups = asked_groups if hold_out or not coarsest else cells.codes[coarsest]
-        blind = cells.without([*unseen, *asked_unknown])
+        groups = asked_groups if hold_out or not coarsest else matrix.codes[coarsest]
+        blind = matrix.without([*unseen, *asked_unknown])
         predicted = MODELS[model](blind, fit, missing[own], seed)
         lower, upper = maker.bounds(blind, (fit, missing[own]), groups, progress)[:, 0]
         figures[:, own] = predicted, np.minimum(lower, predicted), np.maximum(upper, predicted)
-    if cells.score[fit].min() >= 0:
+    if matrix.score[fit].min() >= 0:
         figures = np.maximum(figures, 0)  # No negative epochs, losses or BLEU.
 
     flags = [
@@ -57,8 +57,8 @@ def predict_fill(
     ]
     added = dict(zip(ADDED, [*figures, pd.Series(flags, dtype=object)], strict=True))
     if len(records.targets) > 1:
-        added = {"target": np.array(records.targets)[cells.target[missing]]} | added
-    table = records.table.iloc[cells.row[missing]].reset_index(drop=True)
+        added = {"target": np.array(records.targets)[matrix.target[missing]]} | added
+    table = records.table.iloc[matrix.row[missing]].reset_index(drop=True)
     return table.rename(columns={name: f"{name}_input" for name in added}).assign(**added)
 
 
@@ -80,11 +80,11 @@ def fill_notices(records: Records, filled: pd.DataFrame) -> list[str]:
             "unseen. Their conformal intervals come from holding out whole ids."
         )
     if filled["lower"].isna().any():
-        found.append("Bounds are empty where there are too few scores or ids. Lower --level.")
+        found.append("Bounds are empty where there are too few scores or ids. Lower `level`.")
     return found
 
 
-def _unseen_ids(cells: Cells, missing: Ints) -> list[tuple[str, ...]]:
-    names = [*cells.ids, *[MODEL] * (MODEL in cells.codes)]
-    new = {n: ~np.isin(cells.codes[n][missing], cells.codes[n][cells.scored]) for n in names}
+def _unseen_ids(matrix: DesignMatrix, missing: Ints) -> list[tuple[str, ...]]:
+    names = [*matrix.ids, *[MODEL] * (MODEL in matrix.codes)]
+    new = {n: ~np.isin(matrix.codes[n][missing], matrix.codes[n][matrix.scored]) for n in names}
     return [tuple(name for name in names if new[name][at]) for at in range(len(missing))]

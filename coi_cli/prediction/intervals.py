@@ -9,7 +9,7 @@ import numpy as np
 from coi_cli._util.arrays import Floats, Ints
 from coi_cli._util.parallel import Progress, in_parallel, no_progress
 from coi_cli.errors import require, require_choice
-from coi_cli.prediction.design_matrix import Cells, Split, splits
+from coi_cli.prediction.design_matrix import DesignMatrix, Split, splits
 from coi_cli.prediction.predictors import MODELS
 
 KINDS = ("conformal", "bootstrap")
@@ -25,14 +25,18 @@ class Intervals:
     seed: int
 
     def __post_init__(self) -> None:
-        require_choice("--interval", self.kind, KINDS)
-        require_choice("--model", self.model, MODELS)
-        require(2 <= self.resamples <= 10_000, "--resamples", "from 2 to 10,000", self.resamples)
+        require_choice("`interval`", self.kind, KINDS)
+        require_choice("`model`", self.model, MODELS)
+        require(2 <= self.resamples <= 10_000, "`resamples`", "from 2 to 10,000", self.resamples)
         for level in self.levels:
-            require(0 < level < 1, "--level", "between 0 and 1, as in 0.9", level)
+            require(0 < level < 1, "`level`", "between 0 and 1, as in 0.9", level)
 
     def bounds(
-        self, cells: Cells, split: Split, groups: Ints | None, progress: Progress = no_progress
+        self,
+        matrix: DesignMatrix,
+        split: Split,
+        groups: Ints | None,
+        progress: Progress = no_progress,
     ) -> Floats:
         """(2, levels, new cells): lower and upper, NaN where there are too few scores."""
         fit, new = split
@@ -40,7 +44,7 @@ class Intervals:
         if self.kind == "bootstrap":
             draws = np.random.default_rng(self.seed).choice(fit, (self.resamples, len(fit)))
             work = in_parallel(
-                lambda draw: predict(cells, draw, new, self.seed), list(draws), progress, "Fitting"
+                lambda draw: predict(matrix, draw, new, self.seed), list(draws), progress, "Fitting"
             )
             tails = (1 - np.array(self.levels)) / 2
             return np.quantile(list(work), [tails, 1 - tails], axis=0)
@@ -51,8 +55,8 @@ class Intervals:
 
         def in_fold(fold: Split) -> tuple[Floats, Floats]:
             seen, unseen = fold
-            predicted = predict(cells, seen, np.concatenate([unseen, new]), self.seed)
-            return np.abs(cells.score[unseen] - predicted[: len(unseen)]), predicted[len(unseen) :]
+            predicted = predict(matrix, seen, np.concatenate([unseen, new]), self.seed)
+            return np.abs(matrix.score[unseen] - predicted[: len(unseen)]), predicted[len(unseen) :]
 
         residuals, predictions = zip(*in_parallel(in_fold, folds, progress, "Fitting"), strict=True)
         return cv_plus(residuals, np.array(predictions), self.levels)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.errors import import_extra
-from coi_cli.prediction.design_matrix import MODEL, SETTING, Cells
+from coi_cli.prediction.design_matrix import MODEL, SETTING, DesignMatrix
 
-Predictor = Callable[[Cells, Ints, Ints, int], Floats]
+Predictor = Callable[[DesignMatrix, Ints, Ints, int], Floats]
 """Takes the cells, those to fit on, those to predict, and a seed."""
 
 PUBLISHED = {"objective": "reg:squarederror", "eta": 0.1, "max_depth": 10}
@@ -23,32 +23,32 @@ _MOST_LEVELS = 128
 _FEWEST_FOR_AN_EFFECT = 3
 
 
-def overall_mean(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
-    return np.full(len(new), cells.score[fit].mean())
+def overall_mean(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
+    return np.full(len(new), matrix.score[fit].mean())
 
 
-def mean_by(category: str, cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
-    codes = cells.codes[category]
-    means = pd.Series(cells.score[fit]).groupby(codes[fit]).mean().reindex(codes[new])
-    return np.array(means.fillna(cells.score[fit].mean()), dtype=float)
+def mean_by(category: str, matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
+    codes = matrix.codes[category]
+    means = pd.Series(matrix.score[fit]).groupby(codes[fit]).mean().reindex(codes[new])
+    return np.array(means.fillna(matrix.score[fit].mean()), dtype=float)
 
 
-def published(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+def published(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
     """Xia et al.'s XGBoost, on the features alone."""
-    inputs, _ = _inputs(cells, fit, [name for name in cells.codes if name not in cells.ids])
-    booster = _boost(PUBLISHED, PUBLISHED_TREES, inputs[fit], cells.score[fit], seed)
+    inputs, _ = _inputs(matrix, fit, [name for name in matrix.codes if name not in matrix.ids])
+    booster = _boost(PUBLISHED, PUBLISHED_TREES, inputs[fit], matrix.score[fit], seed)
     return np.array(booster.inplace_predict(inputs[new]), dtype=float)
 
 
-def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
+def default(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
     """The mean of shallow boosted trees, and of extra trees that know each category's effect."""
-    scores, centre, spread = _standardised(cells.score[fit])
-    inputs, _ = _inputs(cells, fit, cells.codes)
+    scores, centre, spread = _standardised(matrix.score[fit])
+    inputs, _ = _inputs(matrix, fit, matrix.codes)
     boosted = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed)
 
-    numbers = [_ranks(values, fit) for values in cells.numbers.values()]
-    effects = _effects(cells, fit, scores)
-    smooth = np.column_stack([*numbers, *effects, sum(effects, np.zeros(len(cells.score)))])
+    numbers = [_ranks(values, fit) for values in matrix.numbers.values()]
+    effects = _effects(matrix, fit, scores)
+    smooth = np.column_stack([*numbers, *effects, sum(effects, np.zeros(len(matrix.score)))])
     both = _extra_trees(smooth[fit], scores, smooth[new], seed)
     both += boosted.inplace_predict(inputs[new])
     predicted: Floats = centre + spread * both / 2
@@ -58,24 +58,24 @@ def default(cells: Cells, fit: Ints, new: Ints, seed: int) -> Floats:
 MODELS: dict[str, Predictor] = {"xgboost": published, "default": default}
 
 
-def baselines(cells: Cells) -> dict[str, Predictor]:
+def baselines(matrix: DesignMatrix) -> dict[str, Predictor]:
     found: dict[str, Predictor] = {"mean": overall_mean}
-    found |= {f"mean:{name}": partial(mean_by, name) for name in cells.ids if name != SETTING}
-    if MODEL in cells.codes:
+    found |= {f"mean:{name}": partial(mean_by, name) for name in matrix.ids if name != SETTING}
+    if MODEL in matrix.codes:
         found |= {"mean:model": partial(mean_by, MODEL), "model-wise": partial(mean_by, SETTING)}
     return found
 
 
-def gain_shares(cells: Cells, seed: int) -> pd.Series:
+def gain_shares(matrix: DesignMatrix, seed: int) -> pd.Series:
     """Each column's share of what the default's boosted trees gain by splitting."""
-    fit = cells.scored
-    inputs, owners = _inputs(cells, fit, cells.codes)
-    scores, _, _ = _standardised(cells.score[fit])
+    fit = matrix.scored
+    inputs, owners = _inputs(matrix, fit, matrix.codes)
+    scores, _, _ = _standardised(matrix.score[fit])
     gains = _boost(_SHALLOW, _SHALLOW_TREES, inputs[fit], scores, seed).get_score(
         importance_type="total_gain"
     )
     by_input = pd.Series([gains.get(f"f{n}", 0.0) for n in range(len(owners))], owners, float)
-    by_column = by_input.groupby(level=0).sum().reindex([*cells.numbers, *cells.codes]).fillna(0)
+    by_column = by_input.groupby(level=0).sum().reindex([*matrix.numbers, *matrix.codes]).fillna(0)
     return by_column / (by_column.sum() or 1.0)
 
 
@@ -103,15 +103,15 @@ def _extra_trees(inputs: Array, scores: Floats, new: Array, seed: int) -> Floats
     return total / _EXTRA_TREES
 
 
-def _inputs(cells: Cells, fit: Ints, categories: Iterable[str]) -> tuple[Array, list[str]]:
+def _inputs(matrix: DesignMatrix, fit: Ints, categories: Iterable[str]) -> tuple[Array, list[str]]:
     """Numbers as they are and categories one-hot, with the column that each input came from."""
-    columns: list[tuple[str, Array]] = list(cells.numbers.items())
+    columns: list[tuple[str, Array]] = list(matrix.numbers.items())
     for name in categories:
-        codes = cells.codes[name]
+        codes = matrix.codes[name]
         counts = np.bincount(codes[np.unique(fit)])
         common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
         columns += [(name, codes == level) for level in common if counts[level] > 1]
-    inputs = [values for _, values in columns] or [np.zeros(len(cells.score))]
+    inputs = [values for _, values in columns] or [np.zeros(len(matrix.score))]
     return np.array(inputs, dtype=np.float32).T, [name for name, _ in columns]
 
 
@@ -123,17 +123,17 @@ def _ranks(values: Floats, fit: Ints) -> Floats:
     return np.nan_to_num(np.interp(values, known, np.linspace(0, 1, len(known))), nan=-0.2)
 
 
-def _effects(cells: Cells, fit: Ints, scores: Floats) -> list[Floats]:
+def _effects(matrix: DesignMatrix, fit: Ints, scores: Floats) -> list[Floats]:
     """What each category's value adds to the score, by ridge regression. 0 for a rare value."""
-    effects = {name: np.zeros(len(cells.score)) for name in cells.codes}
+    effects = {name: np.zeros(len(matrix.score)) for name in matrix.codes}
     distinct, common, counts = np.unique(fit), {}, {}
-    for name, codes in cells.codes.items():
+    for name, codes in matrix.codes.items():
         levels = codes.max() + 1
         common[name] = np.bincount(codes[distinct], minlength=levels) >= _FEWEST_FOR_AN_EFFECT
         counts[name] = np.bincount(codes[fit], minlength=levels)
     left = scores.copy()
     for _ in range(20):
-        for name, codes in cells.codes.items():
+        for name, codes in matrix.codes.items():
             left += effects[name][fit]
             sums = np.bincount(codes[fit], left, len(counts[name]))
             effects[name] = (common[name] * sums / (counts[name] + 1))[codes]

@@ -49,13 +49,13 @@ def read_records(
     """
     wanted, named = _names(target), _names(ids)
     if not wanted:
-        raise CoiError("Name the column of scores with --target.")
+        raise CoiError("Name the column of scores with `target`.")
     frame = read_frame(source, encoding, [*wanted, *named])
-    targets = list(dict.fromkeys(frame.find(name, "--target") for name in wanted))
-    id_columns = list(dict.fromkeys(frame.find(name, "--id") for name in named))
+    targets = list(dict.fromkeys(frame.find(name, "`target`") for name in wanted))
+    id_columns = list(dict.fromkeys(frame.find(name, "`ids`") for name in named))
     dropped = {name for pattern in _names(drop) for name in _matching(frame, pattern)}
     if both := set(targets) & {*id_columns, *dropped}:
-        raise CoiError(f"{both.pop()} is a --target, so it cannot be an --id or be dropped.")
+        raise CoiError(f"{both.pop()} is a `target`, so it cannot be an `ids` or be dropped.")
     table = frame.typed(numbers=targets, text=id_columns)
     for name in targets:
         infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > LARGEST
@@ -75,7 +75,7 @@ def read_records(
     if leaking := giveaways(table, targets, features, records.categories):
         records.notices.append(
             f"{listing(leaking, most=6)} may give the target away, by putting the scores "
-            f"in exact order. What is known only after a run must go, as in --drop '{leaking[0]}'."
+            f"in exact order. What is known only after a run must go, as in `drop={leaking[0]!r}`."
         )
     return records
 
@@ -88,5 +88,5 @@ def _matching(frame: Frame, pattern: str) -> Sequence[str]:
     if pattern in frame.names:
         return [pattern]
     return [name for name in frame.names if fnmatchcase(name, pattern)] or [
-        frame.find(pattern, "--drop")
+        frame.find(pattern, "`drop`")
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from coi_cli.column_names import plain
+from coi_cli.column_names import normalise
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import find_column
 from coi_cli.readers.discovery import open_source
@@ -84,6 +84,6 @@ def read_frame(
     """`expected` names help to find the header."""
     if isinstance(source, pd.DataFrame):
         return Frame(columnar.from_frame(source))
-    known = set(map(plain, expected))
-    content = Content(open_source(source, encoding), lambda cell: plain(cell) in known)
+    known = set(map(normalise, expected))
+    content = Content(open_source(source, encoding), lambda cell: normalise(cell) in known)
     return Frame(content.table)

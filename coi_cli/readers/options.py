@@ -24,19 +24,19 @@ class ReadOptions:
     val_every: int | None = None
     encoding: str | None = None
     skip_bad: bool = False
-    like: Metric | None = None
+    policy_metric: Metric | None = None
     """A policy's metric: a column that measures the same is read, and in the same way."""
 
     def __post_init__(self) -> None:
         for flag, value, choices in [
-            ("--mode", self.mode, MODES),
-            ("--scale", self.scale, SCALES),
-            ("--on-restart", self.on_restart, ("resume", "split")),
-            ("--after-fit", self.after_fit, ("drop", "keep")),
+            ("`mode`", self.mode, MODES),
+            ("`scale`", self.scale, SCALES),
+            ("`on_restart`", self.on_restart, ("resume", "split")),
+            ("`after_fit`", self.after_fit, ("drop", "keep")),
         ]:
             if value is not None:
                 require_choice(flag, value, choices)
         every = self.val_every
-        require(every is None or every >= 1, "--val-every", "at least 1", every)
+        require(every is None or every >= 1, "`val_every`", "at least 1", every)
         if self.metric and self.val:
-            raise CoiError("--metric and --val both pick the validation column. Pass only one.")
+            raise CoiError("`metric` and `val` both pick the validation column. Pass only one.")

@@ -139,7 +139,7 @@ class Reading:
                 self.files.append(str(path))
                 self._skipped.append(error)
             elif optional and self.runs:
-                raise type(error)(f"{error} To go on without it, pass --skip-bad.") from None
+                raise type(error)(f"{error} To go on without it, pass `skip_bad=True`.") from None
             else:
                 raise
 
@@ -160,9 +160,9 @@ def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:
         first, second = by_mode.values()
         raise CoiError(
             f"{first.source} has {first.metric.val} and {second.source} has {second.metric.val}, "
-            "which cannot be ranked together. Pick one metric with --metric, or pass fewer files."
+            "which cannot be ranked together. Pick one metric with `metric`, or pass fewer files."
         )
     by_scale = {run.metric.scale: run for run in runs}
     if len(by_scale) > 1:
         readings = "; ".join(f"{run.source}: {run.metric.reading}" for run in by_scale.values())
-        notices.insert(0, f"Scales differ between files ({readings}). --scale forces one.")
+        notices.insert(0, f"Scales differ between files ({readings}). `scale` forces one.")

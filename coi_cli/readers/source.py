@@ -89,11 +89,11 @@ class Source:
         try:
             yield self.encoding or "utf-8-sig"
         except LookupError as error:
-            raise CoiError(f"Unknown --encoding '{self.encoding}'. Try cp1252.") from error
+            raise CoiError(f"Unknown `encoding` '{self.encoding}'. Try cp1252.") from error
         except UnicodeError as error:
             raise CoiError(
                 f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is text, "
-                "name its encoding, as in --encoding utf-16 or --encoding cp1252. If it is a "
+                "name its encoding, as in `encoding='utf-16'` or `encoding='cp1252'`. If it is a "
                 "pickle or a workbook, save it as CSV."
             ) from error
 

@@ -59,8 +59,8 @@ class Table:
     lengths: Mapping[str, int] = field(default_factory=dict)
     """Set when columns are separate lists, which pair up only if they are equally long."""
     uneven_advice: str = (
-        "so the epochs of the validation values are unknown. Pass --val-every N if validation "
-        "ran every N epochs, or --train none to read it alone"
+        "so the epochs of the validation values are unknown. Pass `val_every` N if validation "
+        "ran every N epochs, or `train='none'` to read it alone"
     )
     sampled: frozenset[str] = frozenset()
     stopped_early: bool = False

@@ -1,6 +1,6 @@
 """`evaluate`: how close each rule, at its best, comes to the oracle."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from coi_cli import scores
-from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli._util.arrays import Array, Floats, Ints, whole_if_possible
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import require_choice
@@ -116,7 +116,7 @@ class Evaluation:
 
     def against(self, rule: str, seed: int = 0) -> pd.DataFrame:
         """The summary, with each rule's paired difference in |NEMESID| from `rule`."""
-        require_choice("rule for --against", rule, self.rules)
+        require_choice("rule for `against`", rule, self.rules)
         comparison = significance.compare(self._scored, rule, seed)
         return self.summary.merge(comparison, on="rule", how="left")
 
@@ -174,13 +174,6 @@ _PER_RUN_COLUMNS = [
 ]
 
 
-def whole_if_possible(labels: Sequence[float]) -> Array:
-    """Epoch labels as integers, unless some are fractional."""
-    values = np.array(labels, dtype=float)
-    whole = (values == values.round()) & (np.abs(values) < 2**53)
-    return values.astype(np.int64) if whole.all() else values
-
-
 def _summarise(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     summary = (
         scored.assign(size=scored["nemesid"].abs(), won=scored["rank"] == 1)
@@ -219,10 +212,10 @@ def evaluate(
 ) -> Evaluation:
     """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
 
-    `rules` are in the syntax of `--rule`; the default is the paper's eight and patience.
+    `rules` are written as "patience:n=5/10"; the default is the paper's eight and patience.
     A `policy` is replayed untouched as the rule `policy`, alone unless `rules` adds others.
     """
-    require_choice("--grid", grid, GRIDS)
+    require_choice("`grid`", grid, GRIDS)
     scoring = scores.Scoring(epoch_weight, error_weight, keep)
     specs = parse_rules(rules) if rules or policy is None else []
     budgets = Budgets.learn(curves, budget)

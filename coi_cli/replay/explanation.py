@@ -43,7 +43,7 @@ def pick_run(curves: Curves, name: str | None) -> int:
         if names.count(name) == 1:
             return names.index(name)
     if groups := [run.group for run in runs if run.name == name]:
-        raise CoiError(f"Several groups have a run '{name}'. Pick one: --run '{groups[0]}/{name}'.")
+        raise CoiError(f"Several groups have a run '{name}'. Pick one: `run='{groups[0]}/{name}'`.")
     if any(run.name == name for run in curves.left_out):
         raise CoiError(f"Run '{name}' has fewer than 2 points. Pick another.")
     raise CoiError(f"No run '{name}'. {suggest(name, (run.name for run in runs))}")

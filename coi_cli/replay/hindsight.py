@@ -117,7 +117,7 @@ def usable_specs(
         if spec.named:
             raise CoiError(
                 f"Rule {spec.label} needs training values, and no run has any. Name their "
-                "column with --train, or use a rule that needs none, such as gl, up or patience."
+                "column with `train`, or use a rule that needs none, such as gl, up or patience."
             )
     kept = [spec for spec in specs if spec not in hungry]
     return kept, [f"No run has training values, so these rules are left out: {labels}."]

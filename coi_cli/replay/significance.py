@@ -1,28 +1,11 @@
-"""Intervals and paired tests."""
+"""Paired tests between rules."""
 
 import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats
-from coi_cli.errors import require
+from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.scores import TIE_DECIMALS
-
-_RESAMPLES = 2000
-_RESAMPLES_AT_ONCE = 100
-
-
-def bootstrap_interval(totals: Floats, sizes: Floats, seed: int) -> tuple[float, float]:
-    """A 95% interval for sum(totals) / sum(sizes), resampling whole units. NaN for one unit."""
-    require(seed >= 0, "--seed", "at least 0", seed)
-    units = len(totals)
-    if units < 2:
-        return np.nan, np.nan
-    random, means = np.random.default_rng(seed), []
-    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
-        drawn = random.integers(units, size=(_RESAMPLES_AT_ONCE, units))
-        means.append(totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1))
-    low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
-    return float(low), float(high)
 
 
 def holm(p_values: Floats) -> Floats:

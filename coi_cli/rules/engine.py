@@ -15,7 +15,7 @@ from coi_cli.rules.settings import Grid, Setting, member_names
 Votes = Mapping[str, Flags]
 """Where each of COI's members is true."""
 
-_FEW_BARS = 16
+_FEW_CUTOFFS = 16
 """Up to here, comparing with each threshold is quicker than one running maximum."""
 
 
@@ -33,12 +33,15 @@ def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Flo
 
 
 def require_model(setting: Setting) -> None:
-    name = setting.rule.name
     if setting.rule.learned and setting.model is None:
-        raise CoiError(
-            f"{name} is learned from your runs. Fit it with `coi tune --rule {name} "
-            "--save policy.json`, then pass --policy policy.json."
-        )
+        raise missing_model(setting.rule)
+
+
+def missing_model(rule: Rule) -> CoiError:
+    return CoiError(
+        f"{rule.name} is learned from your runs, so it needs a model. Tune it first with "
+        f"`rule={rule.name!r}`, save the result, and pass that as `policy`."
+    )
 
 
 def member_votes(members: Sequence[Setting], block: Block) -> dict[str, Flags]:
@@ -52,8 +55,8 @@ def truth(setting: Setting, block: Block) -> Flags:
 
 def truth_by_run(setting: Setting, block: Block, thresholds: Sequence[Value]) -> Flags:
     """As `truth`, with a threshold of its own for each run."""
-    values, bars = statistic(setting, block), _bars(setting.rule, thresholds)[:, None]
-    true = values > bars if _sign(setting.rule) > 0 else values < -bars
+    values, cutoffs = statistic(setting, block), _cutoffs(setting.rule, thresholds)[:, None]
+    true = values > cutoffs if _sign(setting.rule) > 0 else values < -cutoffs
     allowed = _allowed(block, setting["every"], setting["warmup"])
     return true if allowed is None else true & allowed
 
@@ -67,7 +70,7 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
     votes = member_votes(grid.members, block) if votes is None else votes
     gates = [name for name in ("every", "warmup") if name in grid.axes]
     shapes = [name for name in grid.axes if name != rule.threshold and name not in gates]
-    bars = _bars(rule, grid.axis(rule.threshold))
+    cutoffs = _cutoffs(rule, grid.axis(rule.threshold))
     parts = []
     for values in product(*(grid.axes[name] for name in shapes)):
         shaped = Setting(rule, dict(zip(shapes, values, strict=True)), model=grid.model)
@@ -76,26 +79,26 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
         for every, warmup in product(grid.axis("every"), grid.axis("warmup")):
             allowed = _allowed(block, int(every), warmup)
             gated = strength if allowed is None else np.where(allowed, strength, -np.inf)
-            parts.append(_first_above(gated, bars))
+            parts.append(_first_above(gated, cutoffs))
 
     order = [*shapes, *gates, *([rule.threshold] if rule.threshold in grid.axes else [])]
     firings = np.stack(parts, axis=1).reshape(runs, *(len(grid.axes[name]) for name in order))
     return firings.transpose(0, *(order.index(name) + 1 for name in grid.axes)).reshape(runs, -1)
 
 
-def _first_above(strength: Floats, bars: Floats) -> Ints:
-    """(runs, bars) points, which are one past the last where a bar is never passed."""
-    firsts = np.full((len(strength), len(bars)), strength.shape[1], dtype=np.int32)
-    if len(bars) <= _FEW_BARS:
-        above = strength[:, None, :] > bars[:, None]
+def _first_above(strength: Floats, cutoffs: Floats) -> Ints:
+    """(runs, cutoffs) points, which are one past the last where a cutoff is never passed."""
+    firsts = np.full((len(strength), len(cutoffs)), strength.shape[1], dtype=np.int32)
+    if len(cutoffs) <= _FEW_CUTOFFS:
+        above = strength[:, None, :] > cutoffs[:, None]
         first = above.argmax(axis=2)
         np.copyto(firsts, first, where=(first > 0) | above[:, :, 0])
     else:
-        # A running maximum is sorted, so one search finds the first crossing of every bar.
-        rows = np.flatnonzero((strength > bars.min()).any(axis=1))
+        # A running maximum is sorted, so one search finds the first crossing of every cutoff.
+        rows = np.flatnonzero((strength > cutoffs.min()).any(axis=1))
         peaks = np.maximum.accumulate(np.fmax(strength[rows], -np.inf), axis=1)
         for row, own in zip(rows.tolist(), peaks, strict=True):
-            firsts[row] = own.searchsorted(bars, "right")
+            firsts[row] = own.searchsorted(cutoffs, "right")
     return firsts + 1
 
 
@@ -103,13 +106,13 @@ def _sign(rule: Rule) -> int:
     return 1 if rule.fires.startswith(">") else -1
 
 
-def _bars(rule: Rule, thresholds: Sequence[Value]) -> Floats:
+def _cutoffs(rule: Rule, thresholds: Sequence[Value]) -> Floats:
     """What the statistic, turned so that higher fires, has to exceed."""
     turned = _sign(rule) * np.array(thresholds, dtype=float)
     # From about a million on, the tolerance is lost in rounding.
     just_below = np.minimum(turned - TOLERANCE, np.nextafter(turned, -np.inf))
-    bars: Floats = just_below if rule.fires.endswith("=") else turned + TOLERANCE
-    return bars
+    cutoffs: Floats = just_below if rule.fires.endswith("=") else turned + TOLERANCE
+    return cutoffs
 
 
 def _allowed(block: Block, every: int, warmup: Value) -> Flags | None:

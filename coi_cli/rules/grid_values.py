@@ -1,6 +1,6 @@
 """Values for wide grids.
 
-All come from fixed ladders of round numbers, and the data decides only where a ladder is cut. So
+All come from fixed series of round numbers, and the data decides only where a series is cut. So
 settings read well, and folds share most of their grids.
 """
 
@@ -13,18 +13,18 @@ _COARSE = (1, 2, 5)
 _TWO_DIGITS = (*range(10, 30), *range(30, 60, 2), *range(60, 100, 4))
 
 
-def ladder(low: float, high: float, rungs: tuple[float, ...] = _FINE) -> list[float]:
+def round_numbers(low: float, high: float, mantissas: tuple[float, ...] = _FINE) -> list[float]:
     decades = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 1)
-    values = (float(f"{rung}e{decade}") for decade in decades for rung in rungs)
+    values = (float(f"{mantissa}e{decade}") for decade in decades for mantissa in mantissas)
     return [value for value in values if low <= value <= high]
 
 
 def coarse(low: float, high: float) -> list[float]:
-    return ladder(low, high, _COARSE)
+    return round_numbers(low, high, _COARSE)
 
 
 def two_digits(low: float, high: float) -> list[float]:
-    return ladder(low, high, _TWO_DIGITS)
+    return round_numbers(low, high, _TWO_DIGITS)
 
 
 def lengths(most: float) -> list[int]:
@@ -38,5 +38,5 @@ def windows(scale: DataScale) -> list[int]:
 
 def warmups(scale: DataScale) -> list[int]:
     points = scale.typical_points
-    rungs = ladder(points / 12, points * 0.7, (1, 2, 3, 5, 7))
-    return [0, *(int(value) for value in rungs if value >= 2)]
+    mantissas = round_numbers(points / 12, points * 0.7, (1, 2, 3, 5, 7))
+    return [0, *(int(value) for value in mantissas if value >= 2)]

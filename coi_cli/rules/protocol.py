@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli.curves import Budgets, Run
+from coi_cli.scores import Scoring
 
 Value = bool | int | float | str
 Axes = Mapping[str, Sequence[Value]]
@@ -62,6 +64,8 @@ class Param:
     low: float = -math.inf
     high: float = math.inf
     choices: Sequence[str] = ()
+    modifies: str | None = None
+    """Another parameter, without which this one has no effect."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,26 @@ class DataScale:
 
 EVERY = Param("every", 1, "true only at points that this divides", low=1)
 WARMUP = Param("warmup", 0, "false up to this point, or this share of the budget (70%)", low=0)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    without_fold: Sequence[Any]
+    """For each fold, a model that has not seen its runs, on which to judge thresholds."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Where the `model` that a learned rule's statistic takes comes from."""
+
+    load: Callable[[Any], Any]
+    """Reads a model from what its `to_dict()` gave."""
+    fit: Callable[[Sequence[Run], Ints, Budgets, Scoring, int], Fitted] | None = None
+    """Takes runs, each one's fold, their budgets, the scoring and a seed."""
+    fewest_runs: int = 2
+    enough_runs: int = 2
+    """From this many runs on, `tune` suggests the rule."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,20 +125,22 @@ class Rule:
     wide: Callable[[DataScale, Axes], Axes] | None = None
     """Gives the wide grid, from the data's scale and the values that the user fixed."""
     load_model: Callable[[Any], Any] | None = None
-    """For a learned rule, whose statistic takes a `model`: reads one from a policy's data."""
+    """Short for `learner=Learner(load_model)`."""
+    learner: Learner | None = None
+    has_members: bool = False
+    """Its parameter `members` names other rules, whose true/false arrays follow the block."""
+
+    def __post_init__(self) -> None:
+        if self.load_model and not self.learner:
+            object.__setattr__(self, "learner", Learner(self.load_model))
 
     @property
     def learned(self) -> bool:
-        return self.load_model is not None
+        return self.learner is not None
 
     @property
     def all_params(self) -> dict[str, Param]:
         return {param.name: param for param in (*self.params, EVERY, WARMUP)}
-
-    @property
-    def has_members(self) -> bool:
-        """The statistic takes its members' true/false arrays after the block."""
-        return any(param.name == "members" for param in self.params)
 
 
 def steps(first: float, last: float, step: float) -> tuple[float, ...]:

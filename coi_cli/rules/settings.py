@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli.rules.protocol import Rule, Value
+from coi_cli.rules.protocol import Param, Rule, Value
 from coi_cli.rules.values import format_value
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A complete rule. `str()` gives it in the syntax of `--rule`."""
+    """A complete rule. `str()` gives it in the rule syntax."""
 
     rule: Rule
     values: Mapping[str, Value] = field(default_factory=dict)
@@ -34,6 +34,12 @@ class Setting:
         return f"{self.rule.name}:{','.join(parts)}" if parts else self.rule.name
 
     @property
+    def brief(self) -> str:
+        """For a table: without the members' parameters, which would fill the page."""
+        has_more = any(member.values for member in self.members)
+        return f"{replace(self, members=())},..." if has_more else str(self)
+
+    @property
     def uses_budget(self) -> bool:
         return self.as_grid().uses_budget
 
@@ -52,13 +58,13 @@ class Setting:
     def without_idle_values(self) -> "Setting":
         """The same setting, less the values that leaving out would give anyway."""
         params = self.rule.all_params
-        values = {
-            name: value
-            for name, value in self.values.items()
-            if params[name].grid or value != params[name].default
-        }
-        if "relative" in values and values.get("min_delta", 0) == 0:
-            del values["relative"]
+
+        def matters(param: Param) -> bool:
+            if param.modifies and self[param.modifies] == params[param.modifies].default:
+                return False
+            return bool(param.grid) or self[param.name] != param.default
+
+        values = {name: value for name, value in self.values.items() if matters(params[name])}
         members = tuple(member.without_idle_values() for member in self.members)
         return replace(self, values=values, members=members)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coi_cli import scores
-from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli._util.arrays import Array, Flags, Ints
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Run
 from coi_cli.rules.batches import Batch, at, each_batch
@@ -15,18 +15,19 @@ from coi_cli.tuning.goal import Goal, Means
 
 Job = tuple[Grid, Budgets]
 
-_SUMS = 5
-"""The fields of `Means` that add up. The one after them is a maximum."""
+_SUMS = ("saved", "regret", "drop", "distance", "fired")
+"""The fields of `Means` that add up. The other one, `worst_regret`, is a maximum."""
+_TOTALS = np.dtype([(name, float) for name in (*_SUMS, "worst_regret")])
 
 
 @dataclass
-class Ledger:
+class FoldTotals:
     runs: Sequence[Run]
     cell: Ints
     scoring: scores.Scoring
     goal: Goal
-    _totals: dict[object, Floats] = field(default_factory=dict)
-    """(cells, fields, settings) for each job."""
+    _totals: dict[object, Array] = field(default_factory=dict)
+    """(cells, settings) records for each job."""
 
     def replay(self, jobs: Iterable[Job], progress: Progress = no_progress, task: str = "") -> None:
         """Replay the jobs not seen before, in one pass for each budget that matters."""
@@ -43,7 +44,7 @@ class Ledger:
         totals = self._totals[_key(*job)][np.unique(self.cell[chosen])]
         return as_means(totals, int(chosen.sum()))
 
-    def totals(self, job: Job) -> Floats:
+    def totals(self, job: Job) -> Array:
         self.replay([job])
         return self._totals[_key(*job)]
 
@@ -51,42 +52,47 @@ class Ledger:
         self, grids: dict[object, Grid], budgets: Budgets, progress: Progress, task: str
     ) -> None:
         for key, grid in grids.items():
-            self._totals[key] = np.zeros((self.cell.max() + 1, _SUMS + 1, grid.size))
+            self._totals[key] = np.zeros((self.cell.max() + 1, grid.size), _TOTALS)
         largest = max(grid.size for grid in grids.values())
 
-        def work(batch: Batch) -> list[tuple[Ints, Floats]]:
+        def work(batch: Batch) -> list[tuple[Ints, Array]]:
             return list(self._tally(batch, grids.values()))
 
         for tallies in each_batch(work, self.runs, budgets, largest, progress, task):
             for key, (cells, tally) in zip(grids, tallies, strict=True):
                 totals = self._totals[key]
-                totals[cells, :_SUMS] += tally[:, :_SUMS]
-                totals[cells, _SUMS] = np.maximum(totals[cells, _SUMS], tally[:, _SUMS])
+                for name in _SUMS:
+                    totals[name][cells] += tally[name]
+                worst = totals["worst_regret"]
+                worst[cells] = np.maximum(worst[cells], tally["worst_regret"])
 
-    def _tally(self, batch: Batch, grids: Iterable[Grid]) -> Iterator[tuple[Ints, Floats]]:
+    def _tally(self, batch: Batch, grids: Iterable[Grid]) -> Iterator[tuple[Ints, Array]]:
         kept = self.scoring.kept(batch.block.val)
-        by_point = {1: scores.regret_pct(kept, batch.best)}
+        by_point = {"regret": scores.regret_pct(kept, batch.best)}
         if self.goal.max_drop is not None:
-            by_point[2] = batch.drop(kept)
+            by_point["drop"] = batch.drop(kept)
         if self.goal.objective == "nemesid":
-            by_point[3] = batch.distance(self.scoring)
+            by_point["distance"] = batch.distance(self.scoring)
         cells = np.unique(self.cell[batch.rows])
         for grid in grids:
             stops, fired = batch.stops(grid)
-            outcomes = {place: at(values, stops) for place, values in by_point.items()}
-            outcomes |= {0: scores.saved_pct(stops, batch.lengths), 4: fired.astype(float)}
-            tally = np.zeros((len(cells), _SUMS + 1, grid.size))
+            outcomes = {name: at(values, stops) for name, values in by_point.items()}
+            outcomes |= {
+                "saved": scores.saved_pct(stops, batch.lengths),
+                "fired": fired.astype(float),
+            }
+            tally = np.zeros((len(cells), grid.size), _TOTALS)
             for own, cell in zip(tally, cells, strict=True):
                 inside = self.cell[batch.rows] == cell
-                for place, values in outcomes.items():
-                    own[place] = values[inside].sum(axis=0)
-                own[_SUMS] = outcomes[1][inside].max(axis=0)
+                for name, values in outcomes.items():
+                    own[name] = values[inside].sum(axis=0)
+                own["worst_regret"] = outcomes["regret"][inside].max(axis=0)
             yield cells, tally
 
 
-def as_means(totals: Floats, runs: int) -> Means:
-    saved, regret, drop, distance, fired = totals[:, :_SUMS].sum(axis=0) / runs
-    return Means(saved, regret, drop, distance, fired, totals[:, _SUMS].max(axis=0))
+def as_means(totals: Array, runs: int) -> Means:
+    means = {name: totals[name].sum(axis=0) / runs for name in _SUMS}
+    return Means(**means, worst_regret=totals["worst_regret"].max(axis=0))
 
 
 def _key(grid: Grid, budgets: Budgets) -> tuple[object, ...]:

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from coi_cli._util.arrays import Flags, Ints
+from coi_cli._util.resampling import shuffled_places
 from coi_cli.curves import Budgets, Run
 from coi_cli.errors import CoiError, require, require_choice
 
 MOST_FOLDS = 100
 SEARCHING_SHARE = 0.25
-"""Under --confidence, the share of units that put settings in order. The rest test them."""
+"""Under `confidence`, the share of units that put settings in order. The rest test them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,17 @@ class Folds:
     def deal(
         cls, runs: Sequence[Run], hold_out: str, folds: int, seed: int, certify: bool = False
     ) -> "Folds":
-        require_choice("--hold-out", hold_out, ("run", "group"))
-        require(2 <= folds <= MOST_FOLDS, "--folds", f"from 2 to {MOST_FOLDS}", folds)
-        require(seed >= 0, "--seed", "at least 0", seed)
+        require_choice("`hold_out`", hold_out, ("run", "group"))
+        require(2 <= folds <= MOST_FOLDS, "`folds`", f"from 2 to {MOST_FOLDS}", folds)
         unit = np.arange(len(runs))
         if hold_out == "group":
             unit = np.unique([run.group for run in runs], return_inverse=True)[1]
             if unit.max() == 0:
                 raise CoiError(
-                    "--hold-out group needs at least 2 groups, and these runs have one. Name the "
-                    "column of groups with --group-column, or leave --hold-out out."
+                    "`hold_out='group'` needs at least 2 groups, and these runs have one. Name the "
+                    "column of groups with `group_column`, or leave `hold_out` out."
                 )
-        place = np.random.default_rng(seed).permutation(unit.max() + 1)[unit]
+        place = shuffled_places(unit, seed)
         searching = place // folds % round(1 / SEARCHING_SHARE) == 0
         return cls(runs, unit, place % folds, ~searching & certify)
 

@@ -51,20 +51,20 @@ class Goal:
     confidence: float | None = None
 
     def __post_init__(self) -> None:
-        require_choice("--objective", self.objective, ("savings", "nemesid"))
+        require_choice("`objective`", self.objective, ("savings", "nemesid"))
         for flag, limit in [
-            ("--max-regret", self.max_regret),
-            ("--max-worst-regret", self.max_worst_regret),
+            ("`max_regret`", self.max_regret),
+            ("`max_worst_regret`", self.max_worst_regret),
         ]:
             require(limit is None or 0 <= limit <= 100, flag, "a percentage from 0 to 100", limit)
         drop, confidence = self.max_drop, self.confidence
-        require(drop is None or 0 <= drop < np.inf, "--max-drop", "at least 0", drop)
+        require(drop is None or 0 <= drop < np.inf, "`max_drop`", "at least 0", drop)
         if confidence is not None:
-            require(0 < confidence < 1, "--confidence", "between 0 and 1, as in 0.9", confidence)
+            require(0 < confidence < 1, "`confidence`", "between 0 and 1, as in 0.9", confidence)
             if self.objective != "savings" or not self.regret_limit:
                 raise CoiError(
-                    "--confidence certifies a limit on mean regret in percent. Use it with "
-                    "--objective savings and a --max-regret above 0."
+                    "`confidence` certifies a limit on mean regret in percent. Use it with "
+                    "`objective='savings'` and a `max_regret` above 0."
                 )
 
     @property

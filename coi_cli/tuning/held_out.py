@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats
+from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.curves import Run
 from coi_cli.errors import require
-from coi_cli.replay.significance import bootstrap_interval
 from coi_cli.rules.settings import Setting
 from coi_cli.scores import TIE_DECIMALS, Scoring
 from coi_cli.tuning.goal import USUAL_MAX_REGRET, Goal
@@ -26,8 +26,8 @@ class Hardware:
 
     def __post_init__(self) -> None:
         seconds = self.seconds_per_epoch
-        require(seconds is None or 0 < seconds < 1e12, "--seconds-per-epoch", "above 0", seconds)
-        require(1 <= self.gpus < 1e9, "--gpus", "at least 1", self.gpus)
+        require(seconds is None or 0 < seconds < 1e12, "`seconds_per_epoch`", "above 0", seconds)
+        require(1 <= self.gpus < 1e9, "`gpus`", "at least 1", self.gpus)
 
     def hours_saved(self, runs: Sequence[Run], stops: Floats) -> Floats:
         seconds = np.full(stops.shape, np.nan)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coi_cli._util.parallel import Progress, in_parallel
-from coi_cli.forecast import fitting
 from coi_cli.replay.hindsight import Search
 from coi_cli.rules.batches import data_scale
 from coi_cli.rules.builtin.fixed import NEVER
@@ -15,7 +14,8 @@ from coi_cli.rules.settings import Grid, Setting
 from coi_cli.rules.syntax import RuleSpec
 from coi_cli.scores import TIE_DECIMALS
 from coi_cli.tuning.confidence import certified_count
-from coi_cli.tuning.fold_totals import Ledger
+from coi_cli.tuning.cross_fitting import learn
+from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Split
 from coi_cli.tuning.goal import Means
 from coi_cli.tuning.outcomes import replay_grids
@@ -46,7 +46,7 @@ class Choice:
 def choose(
     specs: Sequence[RuleSpec],
     splits: Sequence[Split],
-    ledger: Ledger,
+    totals: FoldTotals,
     *,
     wide: bool,
     seed: int,
@@ -60,22 +60,22 @@ def choose(
         for grid in search.member_grids or [search.grid]
         if not grid.rule.learned
     ]
-    ledger.replay(plain, progress, "Replaying grids")
+    totals.replay(plain, progress, "Replaying grids")
     grids = {
-        split: [_with_members(search, split, ledger) for search in own]
+        split: [_with_members(search, split, totals) for search in own]
         for split, own in searches.items()
     }
     with_members = [(g, split.budgets) for split, own in grids.items() for g in own if g.members]
-    ledger.replay(with_members, progress, "Replaying COI")
+    totals.replay(with_members, progress, "Replaying COI")
 
     def in_split(split: Split) -> Choice:
         tried = [
-            Tried(*fitting.learn(grid, split, ledger, seed))
+            Tried(*learn(grid, split, totals, seed))
             if grid.rule.learned
-            else Tried(grid, ledger.means((grid, split.budgets), split.searching))
+            else Tried(grid, totals.means((grid, split.budgets), split.searching))
             for grid in grids[split]
         ]
-        return _pick(tried, split, ledger)
+        return _pick(tried, split, totals)
 
     return list(in_parallel(in_split, splits, progress, "Choosing in each fold"))
 
@@ -86,16 +86,16 @@ def _searches(specs: Sequence[RuleSpec], split: Split, wide: bool) -> list[Searc
     return [Search.of(spec, scale, has_train) or Search(DO_NOT_STOP.as_grid()) for spec in specs]
 
 
-def _with_members(search: Search, split: Split, ledger: Ledger) -> Grid:
+def _with_members(search: Search, split: Split, totals: FoldTotals) -> Grid:
     members = (
-        grid.setting(ledger.goal.best_member(ledger.means((grid, split.budgets), split.searching)))
+        grid.setting(totals.goal.best_member(totals.means((grid, split.budgets), split.searching)))
         for grid in search.member_grids
     )
     return replace(search.grid, members=tuple(members))
 
 
-def _pick(tried: list[Tried], split: Split, ledger: Ledger) -> Choice:
-    goal = ledger.goal
+def _pick(tried: list[Tried], split: Split, totals: FoldTotals) -> Choice:
+    goal = totals.goal
     numbers = [goal.best(own.means) for own in tried]
 
     def standing(rule: int) -> tuple[float, float, bool]:
@@ -112,7 +112,7 @@ def _pick(tried: list[Tried], split: Split, ledger: Ledger) -> Choice:
     # Picked before any test, so that the winner's certificate needs no correction either.
     winner = max(range(len(tried)), key=standing)
     if goal.confidence is not None:
-        numbers = [_certified(own, split, ledger) for own in tried]
+        numbers = [_certified(own, split, totals) for own in tried]
     settings = [
         DO_NOT_STOP if number is None else own.grid.setting(number).without_idle_values()
         for own, number in zip(tried, numbers, strict=True)
@@ -120,16 +120,16 @@ def _pick(tried: list[Tried], split: Split, ledger: Ledger) -> Choice:
     return Choice(split, tried, settings, settings[winner])
 
 
-def _certified(tried: Tried, split: Split, ledger: Ledger) -> int | None:
+def _certified(tried: Tried, split: Split, totals: FoldTotals) -> int | None:
     """The boldest setting whose mean regret the certifying runs put under the limit."""
-    goal, means = ledger.goal, tried.means
+    goal, means = totals.goal, tried.means
     assert goal.regret_limit is not None and goal.confidence is not None
     order = means.frontier()
     order = order[goal.allows(means.regret, means.worst_regret, means.drop)[order]]
     runs = split.folds.pick(split.certifying)
     if not runs or not len(order):
         return None
-    outcomes = replay_grids([tried.grid], runs, split.budgets, ledger.scoring, order.tolist())
+    outcomes = replay_grids([tried.grid], runs, split.budgets, totals.scoring, order.tolist())
     regret = outcomes.regret_pct
     unit = np.unique(split.folds.unit[split.certifying], return_inverse=True)[1]
     by_unit = np.zeros((unit.max() + 1, len(order)))

@@ -46,7 +46,7 @@ def current_run(files: list[Found], where: str, options: ReadOptions, name: str 
     if len(runs) > 1 and not restarts_of_one:
         raise CoiError(
             f"{where} holds {len(runs):,} runs ({listing(run.name for run in runs)}), and watch "
-            "follows one. Pick it with --run, or pass its own log."
+            "follows one. Pick it with `run`, or pass its own log."
         )
     return runs[-1]
 
@@ -60,7 +60,7 @@ def _read(files: list[Found], where: str, options: ReadOptions) -> list[Run]:
 
 def _validates_by_another_name(files: list[Found], where: str, options: ReadOptions) -> bool:
     """Columns appear as they are first logged, but not two evaluations late."""
-    unnamed = replace(options, val=None, metric=None, like=None, mode=None, scale=None)
+    unnamed = replace(options, val=None, metric=None, policy_metric=None, mode=None, scale=None)
     try:
         return any(len(run) >= 2 for run in _read(files, where, unnamed))
     except CoiError:

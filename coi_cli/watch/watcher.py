@@ -8,7 +8,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Floats
 from coi_cli._util.wording import count
-from coi_cli.column_names import meaning
+from coi_cli.column_names import parse_name
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.live.rule import DIVERGED, Firing, LiveRule
@@ -134,11 +134,11 @@ class Watcher:
         metric = run.metric
         if starved := self._starved(run):
             self._tell("train", starved)
-        if not self.scale_is_given and metric.mode == "max" and meaning(metric.val).is_bounded:
+        if not self.scale_is_given and metric.mode == "max" and parse_name(metric.val).is_bounded:
             self._tell(
                 "scale",
                 f"{metric.val} is negated, where a replay reads it as 100 - percent. For a setting "
-                "that came from a replay, pass --scale fraction or --scale percent.",
+                "that came from a replay, pass `scale='fraction'` or `scale='percent'`.",
             )
 
     def _starved(self, run: Run) -> str | None:
@@ -146,7 +146,7 @@ class Watcher:
         if rule.needs_train and run.train is None and len(run) >= 2:
             return (
                 f"{rule.name} needs training values, and {self.feed.name} has none. Name their "
-                "column with --train, or use another rule."
+                "column with `train`, or use another rule."
             )
         return None
 

@@ -39,7 +39,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Layout:
     panels: Sequence[Panel]
     caption: str = ""
     columns: int = 3

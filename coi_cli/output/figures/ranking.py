@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coi_cli.output.figures.layout import Panel, Sheet, short
+from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.replay.evaluation import Evaluation
 
 _HINDSIGHT = " Each rule was tuned on each run with hindsight."
 
 
-def rank_bars(evaluation: Evaluation) -> Sheet:
+def rank_bars(evaluation: Evaluation) -> Layout:
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     taken = pd.crosstab(rows["rule"], rows["rank"], normalize="index") * 100
     taken = taken.reindex(columns=range(1, len(rules) + 1), fill_value=0)
@@ -25,7 +25,7 @@ def rank_bars(evaluation: Evaluation) -> Sheet:
         axes.set_xticks(taken.columns[:: 1 + len(rules) // 13])
         axes.set_ylim(0, 1.05 * taken.to_numpy().max())
 
-    return Sheet(
+    return Layout(
         [Panel(rule, partial(draw, rule), 2.7, 1.8) for rule in rules],
         "How often each rule takes each rank, best rule first. Ties share a rank."
         + _HINDSIGHT * evaluation.hindsight,
@@ -34,7 +34,7 @@ def rank_bars(evaluation: Evaluation) -> Sheet:
 
 def nemesid_boxes(
     evaluation: Evaluation, most_groups: int = 36, most_points: int | None = None
-) -> Sheet:
+) -> Layout:
     """With `most_groups=0`, all runs are in one panel."""
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     sizes = rows[rows["rule"] == "oracle"].groupby("group").size()
@@ -56,7 +56,7 @@ def nemesid_boxes(
         Panel(name, partial(_boxes, own, rules, most_points), width, 0.9 + 0.29 * len(rules))
         for name, own in parts.items()
     ]
-    return Sheet(panels, caption, columns=2 if len(panels) <= 4 else 3)
+    return Layout(panels, caption, columns=2 if len(panels) <= 4 else 3)
 
 
 def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, axes: Any) -> None:

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from coi_cli.output.figures.layout import Panel, Sheet
+from coi_cli.output.figures.layout import Layout, Panel
 from coi_cli.output.palette import GREY
 
 _LOOKS = {"conformal": ("o-", "#0077BB"), "bootstrap": ("s-", "#EE7733")}
 
 
-def reliability(calibration: pd.DataFrame) -> Sheet:
+def reliability(calibration: pd.DataFrame) -> Layout:
     def draw(axes: Any) -> None:
         axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="as promised")
         for method, own in calibration.sort_values("level").groupby("method"):
@@ -21,4 +21,4 @@ def reliability(calibration: pd.DataFrame) -> Sheet:
         axes.legend(loc="upper left")
 
     caption = "Scored on held-out rows. Below the diagonal, intervals are too narrow."
-    return Sheet([Panel("Reliability of the intervals", draw, 4.4, 4.4)], caption)
+    return Layout([Panel("Reliability of the intervals", draw, 4.4, 4.4)], caption)

@@ -8,7 +8,7 @@ import numpy as np
 
 from coi_cli.curves import Run
 from coi_cli.output.curve_view import CurveView
-from coi_cli.output.figures.layout import Panel, Sheet, short
+from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.replay.explanation import Explanation, Strip
 
@@ -34,7 +34,7 @@ def curve_with_stops(run: Run, stops: Mapping[str, int]) -> Panel:
     return Panel(run.name, draw, 4.2, 3.2)
 
 
-def explained(explanation: Explanation) -> Sheet:
+def explained(explanation: Explanation) -> Layout:
     run, strips = explanation.run, explanation.strips
     strips_height = _STRIP_HEIGHT * (len(strips) + 1)
 
@@ -62,7 +62,7 @@ def explained(explanation: Explanation) -> Sheet:
         f" {short(rule, 24)}: {why}." for rule, why in rows[["rule", "reason"]].values
     )
     height = _CURVE_HEIGHT + strips_height + 0.9
-    return Sheet([Panel(short(run.name, 36), draw, 8, height)], caption)
+    return Layout([Panel(short(run.name, 36), draw, 8, height)], caption)
 
 
 def _curves(run: Run, axes: Any) -> None:

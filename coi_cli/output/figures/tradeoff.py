@@ -3,14 +3,14 @@
 from itertools import cycle
 from typing import Any
 
-from coi_cli.output.figures.layout import Panel, Sheet, short
+from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.tuning.recommendation import Tuning
+from coi_cli.tuning.recommendation import Recommendation
 
 _MARKERS = "osD^vP<>X"
 
 
-def tradeoff(tuning: Tuning, width: float = 7.0) -> Sheet:
+def tradeoff(tuning: Recommendation, width: float = 7.0) -> Layout:
     chosen, limit = tuning.summary.iloc[0], tuning.goal.regret_limit
     reach = min(100, max(4 * (limit or 1), 1.5 * chosen["regret_pct"]))
     seen = "held out" if chosen["held_out"] else "in hindsight"
@@ -50,7 +50,7 @@ def tradeoff(tuning: Tuning, width: float = 7.0) -> Sheet:
         else:
             axes.figure.legend(loc="outside lower center", ncols=3)
 
-    return Sheet(
+    return Layout(
         [Panel("Savings at each regret", draw, width, 4.2 if width > 5 else 4.8)],
         "Each line joins a rule's best settings, on the runs they were tuned on. No rule can pass "
         "the dashed line, which takes knowing every run's future.",

@@ -1,20 +1,21 @@
 """The recommendation in a sentence, and the reasons to doubt it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from coi_cli._util.wording import count, listing
-from coi_cli.curves import Curves
-from coi_cli.forecast import fitting
-from coi_cli.inspection.caveats import stopped_early
+from coi_cli.inspection.caveats import data_caveats, stopped_early
+from coi_cli.output.sentences.snippets import mismatch
 from coi_cli.rules.builtin.fixed import NEVER
-from coi_cli.rules.settings import Setting
+from coi_cli.rules.registry import RULES
 from coi_cli.tuning.confidence import fewest_units
 from coi_cli.tuning.folds import SEARCHING_SHARE, Folds
 from coi_cli.tuning.goal import USUAL_MAX_REGRET, Goal
+from coi_cli.tuning.held_out import BASELINE, RECOMMENDED
+from coi_cli.tuning.recommendation import Recommendation
 
 Figures = Mapping[Any, Any]
 """A row of the summary."""
@@ -25,7 +26,36 @@ _BAD_RUN = 5
 """A run that loses this many times the limit is worth a notice."""
 
 
-def headline(setting: Setting, figures: Figures, curves: Curves, goal: Goal) -> str:
+def _rows(result: Recommendation) -> dict[str, Figures]:
+    return {row["rule"]: row for row in result.summary.to_dict("records")}
+
+
+def notices(result: Recommendation) -> list[str]:
+    request, runs = result.request, result.per_run
+    return [
+        *result.left_out,
+        *mismatch(request.framework, result.policy.metric),
+        *data_caveats(result.curves),
+        *risks(_rows(result)[RECOMMENDED], runs[runs["rule"] == RECOMMENDED], result.goal),
+        *on_the_number_of_runs(request.folds, result.goal),
+        *_worth_learning(result),
+    ]
+
+
+def _worth_learning(result: Recommendation) -> list[str]:
+    runs, asked = len(result.curves), [spec.rule for spec in result.request.rules]
+    return [
+        f"{runs:,} runs are enough to learn a rule from, which often saves more. Try "
+        f"`rule={rule.name!r}`."
+        for rule in RULES.values()
+        if rule.learner and rule.learner.fit and runs >= rule.learner.enough_runs
+        if rule not in asked and not result.request.framework
+    ]
+
+
+def headline(result: Recommendation) -> str:
+    setting, figures = result.policy.setting, _rows(result)[RECOMMENDED]
+    curves, goal = result.curves, result.goal
     cut = len(stopped_early(curves.runs))
     unsure = cut >= _MANY_CUT * len(curves)
     if setting.rule is NEVER:
@@ -60,9 +90,9 @@ def _limits(goal: Goal) -> str:
     return " and ".join(words.format(limit) for words, limit in limits if limit is not None)
 
 
-def details(
-    setting: Setting, figures: Figures, baseline: Figures | None, curves: Curves, goal: Goal
-) -> list[str]:
+def details(result: Recommendation) -> list[str]:
+    setting, curves, goal = result.policy.setting, result.curves, result.goal
+    figures, baseline = _rows(result)[RECOMMENDED], _rows(result).get(BASELINE)
     lines = []
     if setting.rule is not NEVER:
         hours = figures["gpu_hours_saved"]
@@ -82,7 +112,7 @@ def details(
             f"Your baseline, {baseline['setting']}, {_trade(baseline)}. Switching changes savings "
             f"by {saved:+.1f} points and regret by {regret:+.2f}."
         )
-    return lines
+    return lines + on_the_ranking(result.summary)
 
 
 def on_the_ranking(summary: pd.DataFrame) -> list[str]:
@@ -91,7 +121,7 @@ def on_the_ranking(summary: pd.DataFrame) -> list[str]:
     if summary["setting"][0] not in [*first["setting"], NEVER.name]:
         found.append(
             f"Held out, {first['rule'].iloc[0]} ranks first, while the recommendation does best on "
-            "all runs together. To use the first, pass it as --rule."
+            "all runs together. To use the first, pass it as `rule`."
         )
     if {"patience", "coi"} <= set(ranks.index) and ranks["patience"] < ranks["coi"]:
         found.append("Plain patience beats COI on these runs.")
@@ -104,9 +134,9 @@ def risks(figures: Figures, runs: pd.DataFrame, goal: Goal) -> list[str]:
         f"On held-out runs the {name} is {figures[key]:.3g}{unit}, past the limit of "
         f"{limit:g}{unit}: tuning to a limit tends to overshoot it. Lower {flag} for a margin."
         for name, key, unit, limit, flag in [
-            ("mean regret", "regret_pct", "%", goal.regret_limit, "--max-regret"),
-            ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret, "--max-worst-regret"),
-            ("mean drop", "drop", "", goal.max_drop, "--max-drop"),
+            ("mean regret", "regret_pct", "%", goal.regret_limit, "`max_regret`"),
+            ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret, "`max_worst_regret`"),
+            ("mean drop", "drop", "", goal.max_drop, "`max_drop`"),
         ]
         if limit is not None and round(figures[key], 10) > limit
     ]
@@ -118,16 +148,16 @@ def risks(figures: Figures, runs: pd.DataFrame, goal: Goal) -> list[str]:
             bad["group"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
         )
         groups = listing(f"{number} in {group}" for group, number in counts.items())
-        where = f" ({groups}; see --by group)" if runs["group"].nunique() > 1 else ""
+        where = f" ({groups}; see `by='group'`)" if runs["group"].nunique() > 1 else ""
         found.append(
             f"The mean hides bad runs: {count(len(bad), 'run')} lost over {bar:g}%{where}. The "
             f"worst, {worst['run']}, lost {worst['regret_pct']:.1f}%. "
-            "--max-worst-regret bounds that."
+            "`max_worst_regret` bounds that."
         )
     return found
 
 
-def on_the_number_of_runs(folds: Folds, goal: Goal, asked: Sequence[str]) -> list[str]:
+def on_the_number_of_runs(folds: Folds, goal: Goal) -> list[str]:
     runs, units, found = len(folds.runs), int(folds.unit.max()) + 1, []
     if runs == 1:
         found.append(
@@ -145,12 +175,7 @@ def on_the_number_of_runs(folds: Folds, goal: Goal, asked: Sequence[str]) -> lis
         if units < needed:
             found.append(
                 f"Certifying {goal.regret_limit:g}% at {100 * goal.confidence:g}% confidence takes "
-                f"at least {count(needed, noun)}, and there are {units:,}. Raise --max-regret, or "
-                "leave --confidence out."
+                f"at least {count(needed, noun)}, and there are {units:,}. Raise `max_regret`, or "
+                "leave `confidence` out."
             )
-    if runs >= fitting.ENOUGH_RUNS and "forecast" not in asked:
-        found.append(
-            f"{runs:,} runs are enough to learn a rule from, which often saves more. Try "
-            "--rule patience --rule forecast."
-        )
     return found

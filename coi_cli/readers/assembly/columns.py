@@ -6,13 +6,13 @@ from functools import lru_cache
 
 from coi_cli import column_names
 from coi_cli._util.wording import listing
-from coi_cli.column_names import Meaning, meaning, plain
+from coi_cli.column_names import ParsedName, normalise, parse_name
 from coi_cli.errors import CoiError, suggest
 from coi_cli.readers.options import NONE, ReadOptions
 from coi_cli.readers.source import NoColumnYetError, NotALogError, ScheduleOnlyError
 from coi_cli.readers.table import Table
 
-_RIVALS = ("map50 95", "map 0 5 0 95", "map", "top1", "acc1", "acc")
+_SECONDARY_METRICS = ("map50 95", "map 0 5 0 95", "map", "top1", "acc1", "acc")
 _LEARNING_RATES = ("lr", "learning rate")
 
 
@@ -28,7 +28,7 @@ class Roles:
     run: str | None
     group: str | None
     lr: str | None
-    rival: str | None
+    secondary_metric: str | None
     """A score that the user may care about more than the loss."""
 
 
@@ -36,7 +36,7 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     if table.headerless and not options.val:
         raise NotALogError(
             f"{table.path} has no header row, so its columns must be named. Add a header, or "
-            "give their numbers, as in --epoch-column 1 --train 2 --val 3."
+            "give their numbers, as in `epoch_column='1'` `train='2'` `val='3'`."
         )
     columns = tuple((name, table.aliases.get(name, name)) for name in table.names)
     try:
@@ -49,14 +49,14 @@ def find_column(columns: Sequence[str], wanted: str, flag: str) -> str:
     """The column that the user named, however they spelled its case and separators."""
     if wanted in columns:
         return wanted
-    alike = [name for name in columns if plain(name) == plain(wanted)]
+    alike = [name for name in columns if normalise(name) == normalise(wanted)]
     if len(alike) == 1:
         return alike[0]
     raise CoiError(f"no column '{wanted}' for {flag}. {suggest(wanted, columns)}")
 
 
 def first_named(columns: Iterable[str], wanted: Iterable[str]) -> str | None:
-    by_plain = {plain(name): name for name in reversed(list(columns))}
+    by_plain = {normalise(name): name for name in reversed(list(columns))}
     return next((by_plain[name] for name in wanted if name in by_plain), None)
 
 
@@ -76,7 +76,7 @@ def _choose(
     headerless: bool,
     options: ReadOptions,
 ) -> Roles:
-    meanings = {name: meaning(alias) for name, alias in aliased}
+    meanings = {name: parse_name(alias) for name, alias in aliased}
     columns = list(meanings)
     metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
     options = _as_tuned(options, metrics)
@@ -85,24 +85,26 @@ def _choose(
     sense = meanings[parts[0]]
     mode = options.mode or ("max" if options.scale in ("fraction", "percent") else sense.mode)
     if mode is None and not headerless:
-        raise CoiError(f"is lower or higher better for {val}? Say with --mode min or --mode max.")
+        raise CoiError(
+            f"is lower or higher better for {val}? Say with `mode='min'` or `mode='max'`."
+        )
 
     if options.train is None:
         partners = [_partner(meanings[part], part, metrics) for part in parts]
         train = "+".join(filter(None, partners)) if all(partners) else None
     else:
         train = (
-            None if options.train.lower() == NONE else _find_sum(columns, options.train, "--train")
+            None if options.train.lower() == NONE else _find_sum(columns, options.train, "`train`")
         )
     train_mode = meanings[train].mode if train in meanings else None
     if sense.mode and train_mode and train_mode != sense.mode:
         raise CoiError(
             f"{train} and {val} improve in opposite directions, so they cannot be compared. "
-            "Pick a pair with --metric, or pass --train none."
+            "Pick a pair with `metric`, or pass `train='none'`."
         )
 
     epoch = named_or_usual(
-        columns, options.epoch_column, "--epoch-column", column_names.EPOCH_NAMES
+        columns, options.epoch_column, "`epoch_column`", column_names.EPOCH_NAMES
     )
     step = None if options.epoch_column else first_named(columns, column_names.STEP_NAMES)
     if not (epoch or step or options.epoch_column):
@@ -115,25 +117,27 @@ def _choose(
         bounded=sense.is_bounded and sense.mode == "max",
         epoch=epoch,
         step=step,
-        run=named_or_usual(columns, options.run_column, "--run-column", column_names.RUN_NAMES),
+        run=named_or_usual(columns, options.run_column, "`run_column`", column_names.RUN_NAMES),
         group=named_or_usual(
-            columns, options.group_column, "--group-column", column_names.GROUP_NAMES
+            columns, options.group_column, "`group_column`", column_names.GROUP_NAMES
         ),
         lr=_find_learning_rate(columns),
-        rival=None if chosen_by_user or mode == "max" else _find_rival(metrics, sense.split),
+        secondary_metric=None
+        if chosen_by_user or mode == "max"
+        else _find_secondary_metric(metrics, sense.split),
     )
 
 
-def _as_tuned(options: ReadOptions, metrics: dict[str, Meaning]) -> ReadOptions:
+def _as_tuned(options: ReadOptions, metrics: dict[str, ParsedName]) -> ReadOptions:
     """Turn a policy's metric into flags: its own columns if they are here, or else their like."""
-    like = options.like
-    if like is None:
+    tuned = options.policy_metric
+    if tuned is None:
         return options
-    mode, key = options.mode or like.mode, meaning(like.val).key
-    if like.val in metrics:
-        train = options.train or (like.train if like.train in metrics else None)
-        return replace(options, val=like.val, train=train, mode=mode)
-    if meaning(like.val).is_loss or not key:
+    mode, key = options.mode or tuned.mode, parse_name(tuned.val).key
+    if tuned.val in metrics:
+        train = options.train or (tuned.train if tuned.train in metrics else None)
+        return replace(options, val=tuned.val, train=train, mode=mode)
+    if parse_name(tuned.val).is_loss or not key:
         return options
     return replace(options, metric=" ".join(key), mode=mode)
 
@@ -144,8 +148,8 @@ def _find_sum(columns: Sequence[str], wanted: str, flag: str) -> str:
 
 
 def _find_val(
-    meanings: dict[str, Meaning],
-    metrics: dict[str, Meaning],
+    meanings: dict[str, ParsedName],
+    metrics: dict[str, ParsedName],
     default_val: str | None,
     options: ReadOptions,
 ) -> str:
@@ -158,7 +162,7 @@ def _find_val(
     absent = NoColumnYetError if is_log else ScheduleOnlyError if schedule else NotALogError
     if options.val:
         try:
-            return _find_sum(columns, options.val, "--val")
+            return _find_sum(columns, options.val, "`val`")
         except CoiError as error:
             raise absent(str(error)) from None
     if default_val and (options.metric or "loss").lower() == "loss":
@@ -169,30 +173,30 @@ def _find_val(
         losses = "" if metrics[candidates[0]].is_loss or options.metric else "no loss column, and "
         raise CoiError(
             f"{losses}{len(candidates)} columns could be the validation curve: "
-            f"{listing(candidates, most=12)}. Pick one, as in --val '{candidates[0]}'."
+            f"{listing(candidates, most=12)}. Pick one, as in `val={candidates[0]!r}`."
         )
     if candidates and (is_log or options.mode or not metrics[candidates[0]].key):
         return candidates[0]
-    missing = f"matches --metric {options.metric}" if options.metric else "was logged"
+    missing = f"matches `metric={options.metric!r}`" if options.metric else "was logged"
     raise absent(
-        f"no validation metric {missing}. If one of these columns is it, name it with --val: "
+        f"no validation metric {missing}. If one of these columns is it, name it with `val`: "
         f"{listing(columns, most=12)}."
     )
 
 
-def _candidates(metrics: dict[str, Meaning], metric: str | None) -> list[str]:
+def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]:
     """The best-matching validation columns. More than one means that the user must pick."""
-    tiers: list[Callable[[Meaning], object]]
+    tiers: list[Callable[[ParsedName], object]]
     if metric:
-        key = meaning(metric).key
+        key = parse_name(metric).key
         tiers = [lambda own: own.key == key, lambda own: key and set(key) <= set(own.key)]
         searches = [(split, tier) for split in ("val", "test") for tier in tiers]
         unmarked = not any(own.split == "val" and tiers[1](own) for own in metrics.values())
         # Ultralytics names its validation scores metrics/..., with no word for the split.
         metrics = metrics | {
-            name: Meaning("val", own.key, own.cadence)
+            name: ParsedName("val", own.key, own.cadence)
             for name, own in metrics.items()
-            if unmarked and plain(name).startswith("metrics")
+            if unmarked and normalise(name).startswith("metrics")
         }
     else:
         tiers = [
@@ -212,7 +216,7 @@ def _candidates(metrics: dict[str, Meaning], metric: str | None) -> list[str]:
     return []
 
 
-def _partner(sense: Meaning, val: str, metrics: dict[str, Meaning]) -> str | None:
+def _partner(sense: ParsedName, val: str, metrics: dict[str, ParsedName]) -> str | None:
     """The training column that measures the same thing as the validation column."""
     others = {n: own for n, own in metrics.items() if n != val and own.split in ("train", None)}
     found = [n for n, own in others.items() if own.key == sense.key and (own.key or own.split)]
@@ -225,19 +229,19 @@ def _partner(sense: Meaning, val: str, metrics: dict[str, Meaning]) -> str | Non
 
 
 def _find_learning_rate(columns: Sequence[str]) -> str | None:
-    partial = (name for name in columns if "learning rate" in plain(name) or _has_lr(name))
+    partial = (name for name in columns if "learning rate" in normalise(name) or _has_lr(name))
     return first_named(columns, _LEARNING_RATES) or next(partial, None)
 
 
 def _has_lr(name: str) -> bool:
-    return not {"lr", "lr0"}.isdisjoint(plain(name).split())
+    return not {"lr", "lr0"}.isdisjoint(normalise(name).split())
 
 
-def _find_rival(metrics: dict[str, Meaning], split: str | None) -> str | None:
+def _find_secondary_metric(metrics: dict[str, ParsedName], split: str | None) -> str | None:
     scores = [
         name
         for name, own in metrics.items()
-        if own.mode == "max" and (own.split == split or plain(name).startswith("metrics"))
+        if own.mode == "max" and (own.split == split or normalise(name).startswith("metrics"))
     ]
-    liked = (name for words in _RIVALS for name in scores if words in plain(name))
+    liked = (name for words in _SECONDARY_METRICS for name in scores if words in normalise(name))
     return next(liked, scores[0] if scores else None)

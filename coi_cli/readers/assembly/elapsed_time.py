@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Floats
-from coi_cli.column_names import plain
+from coi_cli.column_names import normalise
 from coi_cli.errors import CoiError
 from coi_cli.readers.table import Table
 
@@ -28,7 +28,7 @@ _UNIX_TIME = 1e9
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     seconds: Floats
     kind: str
 
@@ -56,21 +56,21 @@ class Clock:
         return elapsed
 
 
-def find_clock(table: Table, val_stamps: Floats | None) -> Clock | None:
+def find_time_column(table: Table, val_stamps: Floats | None) -> TimeColumn | None:
     kinds = {}
     for name in table.names:
-        *words, last = plain(name).split() or [""]
+        *words, last = normalise(name).split() or [""]
         if last in _UNITS:
             kinds[" ".join(words)] = (name, _UNITS[last])
         elif last not in ("", "epoch"):
-            kinds[plain(name)] = (name, 1)
+            kinds[normalise(name)] = (name, 1)
     for kind in (*_RUNNING, *_STAMPS, *_PER_ROW, *_EITHER):
         if kind in kinds and val_stamps is None and len(kinds[kind][0]) > 2:
             name, unit = kinds[kind]
             seconds = _read_seconds(table, name)
             if seconds is not None:
-                return Clock(seconds * unit, kind)
-    return None if val_stamps is None else Clock(val_stamps, _STAMPS[0])
+                return TimeColumn(seconds * unit, kind)
+    return None if val_stamps is None else TimeColumn(val_stamps, _STAMPS[0])
 
 
 def _read_seconds(table: Table, name: str) -> Floats | None:

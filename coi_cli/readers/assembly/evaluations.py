@@ -137,7 +137,7 @@ def _after_fit_notice(run: RunRows, late: Ints) -> str:
     plural = "evaluation" if len(late) == 1 else f"{len(late)} evaluations"
     return (
         f"{run.where}: left out the {plural}{at}{twice}, made after training ended. "
-        "Pass --after-fit keep to count such points."
+        "Pass `after_fit='keep'` to count such points."
     )
 
 
@@ -176,9 +176,9 @@ def _restart_error(run: RunRows, counter: str, labels: Array, starts: Ints) -> R
     move = "repeats" if before == after else "restarts at"
     return RestartError(
         f"{run.where}: {counter} {move} {after:.15g} (after {before:.15g}), so the log may hold "
-        f"several fits ({len(starts) + 1} segments). Pass --on-restart resume to join them as one "
-        "resumed run, or --on-restart split to read each as a new model. If a column tells runs "
-        "apart, name it with --run-column; if rows are simply in order, pass --epoch-column none."
+        f"several fits ({len(starts) + 1} segments). Pass `on_restart='resume'` to join them as one "
+        "resumed run, or `on_restart='split'` to read each as a new model. If a column tells runs "
+        "apart, name it with `run_column`; if rows are simply in order, pass `epoch_column='none'`."
     )
 
 

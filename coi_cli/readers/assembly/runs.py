@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
-from coi_cli.column_names import meaning
+from coi_cli.column_names import parse_name
 from coi_cli.curves import DEFAULT_GROUP, Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
 from coi_cli.readers.assembly.columns import find_roles, first_named
-from coi_cli.readers.assembly.elapsed_time import find_clock
+from coi_cli.readers.assembly.elapsed_time import find_time_column
 from coi_cli.readers.assembly.evaluations import (
     Evaluations,
     RestartError,
@@ -47,8 +47,8 @@ class TableReader:
         self.label_column = self._optional(roles.epoch or roles.step)
         self.order = self._optional(table.order_column) or self.label_column
         self.val_stamps = table.stamps(roles.val) if table.stamps else None
-        self.clock = find_clock(table, self.val_stamps)
-        self.lr, self.rival = self._extra(roles.lr), self._extra(roles.rival)
+        self.time = find_time_column(table, self.val_stamps)
+        self.lr, self.secondary_metric = self._extra(roles.lr), self._extra(roles.secondary_metric)
         self.budget = self._extra(first_named(table.names, ["budget"]))
         flag = first_named(table.names, ["stopped early"])
         self.stopped = table.labels(flag) if flag else None
@@ -104,14 +104,14 @@ class TableReader:
         table, val = self.table, self.val
         if not val.present.any():
             raise NoPointsYetError(
-                f"{table.path}: column {self.roles.val} has no values. Pick another with --val."
+                f"{table.path}: column {self.roles.val} has no values. Pick another with `val`."
             )
         if self.label_column and not self.roles.step and self.label_column.values.dtype.kind == "f":
             unlabelled = val.present & ~np.isfinite(self.label_column.values)
             if unlabelled.any():
                 raise CoiError(
                     f"{table.path}, {table.place(int(unlabelled.argmax()))} has a validation value "
-                    f"but no {self.roles.epoch}. Fill it in, or pass --epoch-column none."
+                    f"but no {self.roles.epoch}. Fill it in, or pass `epoch_column='none'`."
                 )
 
     def _check_unnamed(self, rows: Rows) -> None:
@@ -119,14 +119,14 @@ class TableReader:
         if len(evaluated):
             raise CoiError(
                 f"{self.table.path}, {self.table.place(int(evaluated[0]))} has no name in column "
-                f"{self.roles.run}. Fill it in, or pass --run-column none."
+                f"{self.roles.run}. Fill it in, or pass `run_column='none'`."
             )
 
     def _metric(self) -> Metric:
         roles, scale = self.roles, self.options.scale
-        like = self.options.like
-        if scale is None and like and like.val == roles.val and like.mode == roles.mode:
-            scale = like.scale
+        tuned = self.options.policy_metric
+        if scale is None and tuned and tuned.val == roles.val and tuned.mode == roles.mode:
+            scale = tuned.scale
         if scale is None and roles.bounded and roles.mode == "max":
             highest = np.max(self.val.values, where=np.isfinite(self.val.values), initial=0)
             scale = "fraction" if highest <= 1 + 1e-6 else "percent" if highest <= 100.001 else None
@@ -182,7 +182,7 @@ class TableReader:
             parts = find_evaluations(run, self.options)
         except RestartError as error:
             column = self._column_that_parts(np.arange(self.table.rows)[rows][val.present])
-            hint = f" Here, try --run-column '{column}'." if column else ""
+            hint = f" Here, try `run_column={column!r}`." if column else ""
             raise RestartError(f"{error}{hint}") from None
         self.notices += run.notices
         if self.label_column and self.order is not self.label_column:
@@ -195,7 +195,7 @@ class TableReader:
         if self.order is None or self.roles.run:
             return None
         for name in self.table.names:
-            if meaning(name).mode or name == self.roles.lr:
+            if parse_name(name).mode or name == self.roles.lr:
                 continue
             with suppress(CoiError):
                 codes = self.table.labels(name).codes[rows]
@@ -235,13 +235,13 @@ class TableReader:
             ends = np.flatnonzero(finite)
             run.diverged_epochs = part.labels[ends[-1] + 1 if len(ends) else 0 :]
             run.first_nonfinite = int(finite.argmin()), float(part.labels[finite.argmin()])
-        if self.clock:
-            run.seconds = at_points(self.clock.elapsed(rows))
+        if self.time:
+            run.seconds = at_points(self.time.elapsed(rows))
         if self.lr is not None:
             run.lr = at_points(_carried_forward(self.lr[rows]))
-        if self.rival is not None and self.roles.rival and len(run):
-            epoch = _disagreeing_epoch(run, at_points(self.rival[rows]))
-            run.rival = None if epoch is None else (self.roles.rival, epoch)
+        if self.secondary_metric is not None and self.roles.secondary_metric and len(run):
+            epoch = _disagreeing_epoch(run, at_points(self.secondary_metric[rows]))
+            run.secondary_metric = None if epoch is None else (self.roles.secondary_metric, epoch)
         if self.budget is not None and 1 <= self.budget[first_row] < 1e12:
             run.budget = int(self.budget[first_row])
         flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Array, Floats, Ints
-from coi_cli.column_names import STEP_NAMES, plain
+from coi_cli.column_names import STEP_NAMES, normalise
 from coi_cli.readers.table import Table
 
 _USUAL_SAMPLE = 500
@@ -49,7 +49,7 @@ def looks_sampled(steps: Array) -> bool:
 def merge(everything: Iterable[Series]) -> list[Table]:
     by_owner: dict[Owner, list[Series]] = {}
     for series in everything:
-        if len(series.steps) and plain(series.tag) not in STEP_NAMES:
+        if len(series.steps) and normalise(series.tag) not in STEP_NAMES:
             by_owner.setdefault(series.owner, []).append(series)
     return [_merge_run(owner, own) for owner, own in by_owner.items()]
 

@@ -44,7 +44,7 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     if "\0" in text[:_SMALL]:
         raise CoiError(
             f"{source.name} is binary, in no format that coi reads. If it is UTF-16 text, pass "
-            "--encoding utf-16-le; otherwise export the log as CSV, JSON or Parquet."
+            "`encoding='utf-16-le'`; otherwise export the log as CSV, JSON or Parquet."
         )
     _check_line_lengths(source, text)
     top = text[: 2 * _SMALL].split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]

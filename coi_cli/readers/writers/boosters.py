@@ -2,7 +2,7 @@
 
 import re
 
-from coi_cli.column_names import meaning
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.series import Owner, Series
 from coi_cli.readers.formats.detection import Content
@@ -13,7 +13,7 @@ _NUMBERED_SET = re.compile(r"valid(ation)?_\d+")
 _CATBOOST_FILE = re.compile(r"(learn|test)_error\b")
 _STALE = (
     "so learn_error.tsv and test_error.tsv are probably from different fits. "
-    "Pass --train none to read the test file alone"
+    "Pass `train='none'` to read the test file alone"
 )
 
 
@@ -33,7 +33,7 @@ def read_evals_result(content: Content, options: ReadOptions) -> list[Table] | N
     if not options.val:
         _check_first_fits_better(table, own, first, others[0])
         table.notices.append(
-            f"{table.path}: read {first} as the training set. If it is not, pass --val and --train."
+            f"{table.path}: read {first} as the training set. If it is not, pass `val` and `train`."
         )
     if options.val not in own:
         table.aliases = {name: name.replace(first, "train", 1) for name in own}
@@ -46,11 +46,11 @@ def read_evals_result(content: Content, options: ReadOptions) -> list[Table] | N
 def _check_first_fits_better(table: Table, columns: list[str], first: str, second: str) -> None:
     for name in columns:
         other = name.replace(first, second, 1)
-        if meaning(name).mode == "min" and other in table.names and table.rows:
+        if parse_name(name).mode == "min" and other in table.names and table.rows:
             if table.numbers(name).values[-1] > table.numbers(other).values[-1]:
                 raise CoiError(
                     f"{table.path}: {first} is usually the training set, but it ends worse than "
-                    f"{second}. Say which is which, as in --val {name} --train {other}."
+                    f"{second}. Say which is which, as in `val={name!r}` `train={other!r}`."
                 )
             return
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from coi_cli.column_names import EPOCH_NAMES, SPLITS, STEP_NAMES, meaning, plain
+from coi_cli.column_names import EPOCH_NAMES, SPLITS, STEP_NAMES, normalise, parse_name
 from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.assembly.series import Owner, Series, looks_sampled
 from coi_cli.readers.formats.detection import Content
@@ -24,7 +24,7 @@ def _series(owner: Owner, tag: str, table: Table, axis: str, column: str) -> Ser
 
 def read_tensorboard(content: Content, options: ReadOptions) -> list[Series] | None:
     table = content.table
-    columns = {plain(name): name for name in table.names if not name.startswith("Unnamed")}
+    columns = {normalise(name): name for name in table.names if not name.startswith("Unnamed")}
     if columns.keys() != {"wall time", "step", "value"}:
         return None
     run, tag = _run_and_tag(table.path.name.removesuffix(".gz").rsplit(".", 1)[0])
@@ -39,7 +39,7 @@ def _run_and_tag(stem: str) -> tuple[str | None, str]:
         tag = "/".join(filter(None, [download["split"], download["tag"]]))
         return download["run"].strip(".") or None, tag
     prefixed = _PREFIXED.fullmatch(stem)
-    if prefixed and meaning(prefixed["tag"]).mode:
+    if prefixed and parse_name(prefixed["tag"]).mode:
         return prefixed["run"], prefixed["tag"]
     return None, stem
 

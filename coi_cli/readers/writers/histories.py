@@ -28,7 +28,9 @@ def read(content: Content, options: ReadOptions) -> list[Table] | None:
     if not histories:
         return None
 
-    asked = [column_names.plain(own) for own in (options.run_column, options.group_column) if own]
+    asked = [
+        column_names.normalise(own) for own in (options.run_column, options.group_column) if own
+    ]
     labels = {*asked, *column_names.RUN_NAMES, *column_names.GROUP_NAMES, "budget"}
     tables = []
     for key, history in histories.items():
@@ -36,7 +38,7 @@ def read(content: Content, options: ReadOptions) -> list[Table] | None:
         rows = max(map(len, columns.values()))
         # Other single values, such as a final score or the total time, are not part of a curve.
         constant = {
-            n: [own] * rows for n, own in history.items() if column_names.plain(n) in labels
+            n: [own] * rows for n, own in history.items() if column_names.normalise(n) in labels
         }
         table = from_columns(path, constant | columns, f"history {key}, item")
         table.run_name = str(history.get("name") or key) if key.startswith(SPLIT_MARK) else key
@@ -55,5 +57,5 @@ def _is_history(entry: dict[str, Any]) -> bool:
 
 
 def _is_validation(name: str) -> bool:
-    sense = column_names.meaning(name)
+    sense = column_names.parse_name(name)
     return sense.split == "val" and bool(sense.mode) and not sense.is_decoy

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coi_cli.column_names import meaning
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
@@ -14,13 +14,13 @@ from coi_cli.readers.table import Table
 def adapt(table: Table, options: ReadOptions) -> None:
     every, load = options.val_every, table.load
     short = {n: size for n, size in table.lengths.items() if size < table.rows}
-    short = {n: size for n, size in short.items() if meaning(n).split in ("val", "test")}
+    short = {n: size for n, size in short.items() if parse_name(n).split in ("val", "test")}
     if not every or not short:
         return
     for name, size in short.items():
         if size != table.rows // every:
             raise CoiError(
-                f"{table.path}: --val-every {every} would give {table.rows // every} values of "
+                f"{table.path}: `val_every={every!r}` would give {table.rows // every} values of "
                 f"{name} in {table.rows} epochs, but it has {size}. Check validation_freq."
             )
     epochs = np.arange(1, table.rows + 1)

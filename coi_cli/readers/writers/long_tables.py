@@ -23,10 +23,10 @@ def read_metric_rows(content: Content, options: ReadOptions) -> list[Series] | N
         return None
     counters = (*column_names.STEP_NAMES, *column_names.EPOCH_NAMES)
     try:
-        axis = named_or_usual(columns, options.epoch_column, "--epoch-column", counters)
-        run = named_or_usual(columns, options.run_column, "--run-column", column_names.RUN_NAMES)
+        axis = named_or_usual(columns, options.epoch_column, "`epoch_column`", counters)
+        run = named_or_usual(columns, options.run_column, "`run_column`", column_names.RUN_NAMES)
         group = named_or_usual(
-            columns, options.group_column, "--group-column", column_names.GROUP_NAMES
+            columns, options.group_column, "`group_column`", column_names.GROUP_NAMES
         )
     except CoiError as error:
         raise CoiError(f"{table.path}: {error}") from None
@@ -66,14 +66,14 @@ def _seconds(table: Table, column: str) -> Any:
 def adapt_phase_rows(table: Table, options: ReadOptions) -> None:
     """Turn `phase, loss` into the columns train_loss and val_loss."""
     column = first_named(table.names, ["phase", "split", "mode", "stage", "set"])
-    if column is None or any(column_names.meaning(name).split == "val" for name in table.names):
+    if column is None or any(column_names.parse_name(name).split == "val" for name in table.names):
         return
     phases, load = table.labels(column), table.load
     derived = {
         f"{phase}_{name}": (code, name)
         for code, phase in enumerate(phases.texts)
         for name in table.names
-        if phase and phase.lower() in column_names.SPLITS and column_names.meaning(name).mode
+        if phase and phase.lower() in column_names.SPLITS and column_names.parse_name(name).mode
     }
 
     def by_phase(name: str) -> Any:

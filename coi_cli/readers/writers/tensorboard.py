@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli.column_names import SPLITS, plain
+from coi_cli.column_names import SPLITS, normalise
 from coi_cli.errors import CoiError, import_extra
 from coi_cli.readers.assembly.series import Owner, Series
 from coi_cli.readers.formats.detection import Content
@@ -68,9 +68,9 @@ def _names_a_split(folder: Path, tags: list[str]) -> bool:
     if last.lower() not in SPLITS:
         return False
     if start:
-        return all(plain(tag) == plain(start) for tag in tags)
+        return all(normalise(tag) == normalise(start) for tag in tags)
     # A run that happens to be in a folder named train has both splits in its own tags.
-    own = {SPLITS[word] for tag in tags for word in plain(tag).split() if word in SPLITS}
+    own = {SPLITS[word] for tag in tags for word in normalise(tag).split() if word in SPLITS}
     return own <= {SPLITS[last.lower()]}
 
 

@@ -83,4 +83,5 @@ COI = Rule(
         Param("members", PAPER_MEMBERS, "set their parameters as in gl.alpha=2"),
     ],
     wide=_wide,
+    has_members=True,
 )

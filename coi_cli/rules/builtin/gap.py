@@ -24,6 +24,6 @@ OG = Rule(
     params=[Param("alpha", 0.5, "in the curve's own units", grid=steps(0.5, 5, 0.5), low=0)],
     needs_train=True,
     wide=lambda scale, given: {
-        "alpha": grid_values.ladder(scale.typical_level / 1000, scale.typical_level * 100)
+        "alpha": grid_values.round_numbers(scale.typical_level / 1000, scale.typical_level * 100)
     },
 )

@@ -29,7 +29,7 @@ def _wide(scale: DataScale, given: Axes) -> Axes:
     unit = float(given.get("scale", [1.0])[0])
     axes: Axes = {
         "k": grid_values.windows(scale),
-        "alpha": grid_values.ladder(1e-3 * unit, 30 * unit),
+        "alpha": grid_values.round_numbers(1e-3 * unit, 30 * unit),
     }
     # A threshold that the user chose was meant for the printed form.
     return axes if "alpha" in given else {**axes, "absolute": [False, True]}

@@ -53,7 +53,7 @@ PATIENCE = Rule(
     params=[
         Param("n", 10, "points to wait", grid=[1, 2, 3, 5, 7, 10, 15, 20, 30, 50], low=1),
         Param("min_delta", 0.0, "least gain that counts", low=0),
-        Param("relative", False, "min_delta is a share of |best|"),
+        Param("relative", False, "min_delta is a share of |best|", modifies="min_delta"),
         Param("style", "keras", "hf lets best follow every gain", choices=["keras", "hf"]),
     ],
     threshold="n",

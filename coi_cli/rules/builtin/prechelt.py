@@ -68,7 +68,10 @@ def rises_in_a_row(block: Block, k: int) -> Floats:
 
 def _wide_progress(scale: DataScale, given: Axes) -> Axes:
     unit = float(given.get("scale", [100.0])[0]) / 100
-    return {"k": grid_values.windows(scale), "alpha": grid_values.ladder(1e-3 * unit, 50 * unit)}
+    return {
+        "k": grid_values.windows(scale),
+        "alpha": grid_values.round_numbers(1e-3 * unit, 50 * unit),
+    }
 
 
 GL = Rule(
@@ -79,7 +82,7 @@ GL = Rule(
     source=_SOURCE,
     statistic=generalisation_loss,
     params=[Param("alpha", 2.0, "percent above the best", grid=_ALPHAS, low=0)],
-    wide=lambda scale, given: {"alpha": grid_values.ladder(0.01, 1000)},
+    wide=lambda scale, given: {"alpha": grid_values.round_numbers(0.01, 1000)},
 )
 
 P = Rule(
@@ -106,7 +109,7 @@ PQ = Rule(
     needs_train=True,
     wide=lambda scale, given: {
         "k": grid_values.windows(scale),
-        "alpha": grid_values.ladder(0.01, 1000),
+        "alpha": grid_values.round_numbers(0.01, 1000),
     },
 )
 

@@ -1,0 +1,94 @@
+"""`tune`, and its result with the sentences that go with it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli.curves import Curves
+from coi_cli.errors import CoiError, require_choice
+from coi_cli.output.sentences import advice
+from coi_cli.output.sentences.snippets import lines_to_paste
+from coi_cli.replay.evaluation import GRIDS
+from coi_cli.rules.syntax import parse_rule, parse_rules
+from coi_cli.scores import Scoring
+from coi_cli.tuning import frameworks
+from coi_cli.tuning.folds import Folds
+from coi_cli.tuning.goal import Goal
+from coi_cli.tuning.held_out import Hardware
+from coi_cli.tuning.recommendation import Recommendation, Request, recommend
+
+
+class Tuning(Recommendation):
+    """The result of `tune`. Its figures are held out, unless there was only one run."""
+
+    @cached_property
+    def headline(self) -> str:
+        """The recommendation, in plain words."""
+        return advice.headline(self)
+
+    @cached_property
+    def details(self) -> list[str]:
+        return advice.details(self)
+
+    @cached_property
+    def notices(self) -> list[str]:
+        return advice.notices(self)
+
+    @cached_property
+    def snippet(self) -> str:
+        """With `framework`, the lines that set up its own early stopping."""
+        return lines_to_paste(self)
+
+    def __repr__(self) -> str:
+        return f"<Tuning: {self.headline}>"
+
+
+def tune(
+    curves: Curves,
+    rules: str | Iterable[str] | None = None,
+    *,
+    objective: str = "savings",
+    max_regret: float | None = None,
+    max_worst_regret: float | None = None,
+    max_drop: float | None = None,
+    confidence: float | None = None,
+    hold_out: str = "run",
+    folds: int = 5,
+    seed: int = 0,
+    grid: str = "wide",
+    framework: str | None = None,
+    baseline: str | None = None,
+    seconds_per_epoch: float | None = None,
+    gpus: int = 1,
+    horizon: int | None = None,
+    epoch_weight: float = 0.5,
+    error_weight: float = 0.5,
+    keep: str = "best",
+    budget: int | None = None,
+    progress: Progress = no_progress,
+) -> Tuning:
+    """Recommend one rule and setting for the next run. The options are those of `coi tune`.
+
+    By default it saves the most training at a mean regret of at most 1%.
+    """
+    require_choice("`grid`", grid, GRIDS)
+    goal = Goal(objective, max_regret, max_worst_regret, max_drop, confidence)
+    scoring, hardware = Scoring(epoch_weight, error_weight, keep), Hardware(seconds_per_epoch, gpus)
+    if framework and rules:
+        raise CoiError("`framework` searches the framework's own rule, patience. Leave `rule` out.")
+    asked = [frameworks.expressible(framework)] if framework else parse_rules(rules)
+    curves = curves.head(horizon)
+    request = Request(
+        rules=asked,
+        goal=goal,
+        scoring=scoring,
+        hardware=hardware,
+        folds=Folds.deal(curves.runs, hold_out, folds, seed, certify=confidence is not None),
+        hold_out=hold_out,
+        seed=seed,
+        wide=grid == "wide",
+        budget=budget,
+        framework=framework,
+        baseline=parse_rule(baseline).live_setting() if baseline else None,
+    )
+    return Tuning(**vars(recommend(curves, request, progress)))
