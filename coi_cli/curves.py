@@ -37,6 +37,8 @@ class Run:
     budget: int | None = None
     secondary_metric: tuple[str, float] | None = None
     """Another validation column that is best at a clearly different epoch, and that epoch."""
+    number: int | None = None
+    """Its place among the fits of a log that holds several under one name."""
 
     def __len__(self) -> int:
         return len(self.val)

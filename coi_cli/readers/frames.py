@@ -13,7 +13,7 @@ from coi_cli.readers.assembly.columns import find_column
 from coi_cli.readers.discovery import open_source
 from coi_cli.readers.formats import columnar
 from coi_cli.readers.formats.cells import is_number
-from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.detection import detect, read_table
 from coi_cli.readers.table import Table
 
 _MOSTLY = 0.8
@@ -63,7 +63,7 @@ class Frame:
         """Less a spreadsheet's blank rows and closing total. The index keeps the row numbers."""
         table = table.dropna(how="all")
         if len(table) > 1 and (label := table.iloc[-1].dropna().iloc[0]) in _SUMMARIES:
-            self.table.notices.append(f"{self.name}: left out the last row, {label}.")
+            self.table = self.table.with_notices(f"{self.name}: left out the last row, {label}.")
             return table.iloc[:-1]
         return table
 
@@ -85,5 +85,5 @@ def read_frame(
     if isinstance(source, pd.DataFrame):
         return Frame(columnar.from_frame(source))
     known = set(map(normalise, expected))
-    content = Content(open_source(source, encoding), lambda cell: normalise(cell) in known)
-    return Frame(content.table)
+    file = open_source(source, encoding)
+    return Frame(read_table(file, detect(file), lambda cell: normalise(cell) in known))

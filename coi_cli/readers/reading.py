@@ -20,10 +20,11 @@ from coi_cli.readers.assembly.run_names import name_runs
 from coi_cli.readers.assembly.runs import TableReader
 from coi_cli.readers.discovery import Found
 from coi_cli.readers.formats import columnar
-from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.detection import Format, detect
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NotALogError
 from coi_cli.readers.table import Table
+from coi_cli.readers.writers import mlflow
 
 _HINTS = re.compile(rb"(?i)loss|val_|valid|eval|test_|error|rmse|auc|^SQLite|^PAR1")
 _JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"')
@@ -63,9 +64,9 @@ class Reading:
 
     def add_table(self, table: Table) -> None:
         reader = TableReader(writers.adapt(table, self.options), self.options)
-        if table.named_after:
-            self._name_paths[str(table.path)] = str(table.named_after)
-        (self._secondary if table.secondary else self.runs).extend(reader.runs())
+        if table.hints.named_after:
+            self._name_paths[str(table.path)] = str(table.hints.named_after)
+        (self._secondary if table.hints.secondary else self.runs).extend(reader.runs())
         self.notices += reader.notices
 
     def finish(self, where: str) -> None:
@@ -91,16 +92,16 @@ class Reading:
 
     def _add_file(self, found: Found) -> bool:
         """Whether the file was a log."""
-        content = Content(found.source, self._recognises)
-        root = found.data_set
-        if root and content.is_parquet:
-            self._data_sets.setdefault(root, []).append(content.table)
+        kind, root = detect(found.source), found.data_set
+        if root and kind is Format.PARQUET:
+            self._data_sets.setdefault(root, []).append(columnar.read_parquet(found.source))
             return True
-        surely_a_log = found.must_be_readable or writers.claims(found.source)
+        in_a_store = kind is Format.EVENTS or mlflow.run_folder_of(found.source.path) is not None
+        surely_a_log = found.must_be_readable or in_a_store
         if not surely_a_log and not self._may_be_a_log(found):
             return False
         try:
-            for piece in writers.read(content, self.options):
+            for piece in writers.read(found.source, kind, self.options, self._recognises):
                 if isinstance(piece, series.Series):
                     self._series.append(piece)
                     continue

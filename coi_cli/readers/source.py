@@ -58,6 +58,12 @@ class Source:
         return self._read(_HEAD_BYTES) if self.gzipped else self._stored_head
 
     @cached_property
+    def opening(self) -> str:
+        """The first bytes as text, for telling formats apart."""
+        with self._decoding() as encoding:
+            return self.head.decode(encoding, errors="replace")
+
+    @cached_property
     def data(self) -> bytes:
         if len(self.head) < _HEAD_BYTES:
             return self.head
@@ -99,7 +105,7 @@ class Source:
 
     def release(self) -> None:
         """Forget the file's text, so that a long scan holds one file at a time."""
-        for cached in ("_stored_head", "head", "data", "text"):
+        for cached in ("_stored_head", "head", "opening", "data", "text"):
             self.__dict__.pop(cached, None)
 
     @contextmanager

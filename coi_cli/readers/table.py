@@ -1,7 +1,7 @@
 """A table from any format, with columns loaded only when they are used."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,23 +28,13 @@ class Labels(NamedTuple):
     texts: list[str | None]
 
 
-@dataclass(eq=False)
-class Table:
-    path: Path
-    names: list[str]
-    rows: int
-    load: Callable[[str], Any]
-    """Gives a column as an Arrow array."""
-    place: Callable[[int], str] = lambda row: f"row {row + 1}"
-    delimiter: str | None = None
-    has_decimal_commas: bool = False
-    nan_may_be_blank: bool = False
-    """pandas has one value for both "not evaluated" and NaN."""
-    headerless: bool = False
-    notices: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Hints:
+    """What a log's writer implies beyond its columns."""
 
-    # What a log family knows beyond the columns.
     run_name: str | None = None
+    run_number: int | None = None
+    """Tells apart the unnamed runs of one file."""
     named_after: Path | None = None
     """The path that names an unnamed run, if not the table's own."""
     group: str | None = None
@@ -69,10 +59,36 @@ class Table:
     secondary: bool = False
     """Writers often keep this log beside a table of the same run."""
 
-    @classmethod
-    def of(cls, path: Path, columns: Mapping[str, Any], **facts: Any) -> "Table":
-        rows = max(map(len, columns.values()), default=0)
-        return cls(path, list(columns), rows, columns.__getitem__, **facts)
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    names: list[str]
+    rows: int
+    load: Callable[[str], Any]
+    """Gives a column as an Arrow array."""
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    delimiter: str | None = None
+    nan_may_be_blank: bool = False
+    """pandas has one value for both "not evaluated" and NaN."""
+    headerless: bool = False
+    notices: tuple[str, ...] = ()
+    hints: Hints = Hints()
+
+    def with_hints(self, **hints: Any) -> "Table":
+        return replace(self, hints=replace(self.hints, **hints))
+
+    def with_notices(self, *notices: str) -> "Table":
+        return replace(self, notices=(*self.notices, *notices))
+
+    def with_columns(self, columns: Mapping[str, Any], without: Collection[str] = ()) -> "Table":
+        """With these Arrow arrays added, or in place of the columns of the same names."""
+        names = [name for name in dict.fromkeys([*self.names, *columns]) if name not in without]
+        return replace(
+            self,
+            names=names,
+            load=lambda name: columns[name] if name in columns else self.load(name),
+        )
 
     def numbers(self, name: str) -> Numbers:
         """A column, or the sum of several written as a+b."""
@@ -82,8 +98,8 @@ class Table:
             return Numbers(np.sum([part.values for part in parts], axis=0), present)
         try:
             column = self.load(name)
-            if self.has_decimal_commas:
-                cells.refuse_thousands_points(column)
+            if self.delimiter == ";":
+                cells.refuse_thousands_points(column, map(self.load, self.names))
             column = cells.to_numbers(column, self.delimiter)
         except cells.BadCellError as bad:
             raise CoiError(

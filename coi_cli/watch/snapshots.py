@@ -42,7 +42,7 @@ def current_run(files: list[Found], where: str, options: ReadOptions, name: str 
             choices = suggest(name, (run.name for run in runs))
             raise NoColumnYetError(f"{where} has no run '{name}'. {choices}")
         runs = named
-    restarts_of_one = options.on_restart == "split" and all("#" in run.name for run in runs)
+    restarts_of_one = options.on_restart == "split" and all(run.number for run in runs)
     if len(runs) > 1 and not restarts_of_one:
         raise CoiError(
             f"{where} holds {len(runs):,} runs ({listing(run.name for run in runs)}), and watch "

@@ -108,7 +108,7 @@ def test_restart_is_never_resolved_silently(write):
 def test_restart_names_the_column_that_tells_runs_apart(coi, write, order):
     rows = [f"{i},cpu,{i // 3},{i % 3},{9 - i}\n" for i in order]
     path = write("log.csv", "row,host,fold,epoch,val_loss\n" + "".join(rows))
-    coi("runs", path).refused("--run-column 'fold'")
+    coi("runs", path).refused("--run-column fold")
     assert coi("runs", path, "--run-column", "fold").table["best_val"].tolist() == [7, 4]
 
 

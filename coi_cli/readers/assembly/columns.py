@@ -38,9 +38,9 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
             f"{table.path} has no header row, so its columns must be named. Add a header, or "
             "give their numbers, as in `epoch_column='1'` `train='2'` `val='3'`."
         )
-    columns = tuple((name, table.aliases.get(name, name)) for name in table.names)
+    columns = tuple((name, table.hints.aliases.get(name, name)) for name in table.names)
     try:
-        return _choose(columns, table.default_val, table.headerless, options)
+        return _choose(columns, table.hints.default_val, table.headerless, options)
     except CoiError as error:
         raise type(error)(f"{table.path}: {error}") from None
 

@@ -1,13 +1,12 @@
 """Elapsed time, from the many ways that logs record it."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from coi_cli._util.arrays import Floats
 from coi_cli.column_names import normalise
-from coi_cli.errors import CoiError
 from coi_cli.readers.table import Table
 
 _RUNNING = ("elapsed time", "time total", "total time", "elapsed", "runtime", "time elapsed")
@@ -25,6 +24,8 @@ _UNITS = {
     "hours": 3600,
 }
 _UNIX_TIME = 1e9
+_DATE_OR_DURATION = re.compile(r"\d{4}-\d\d-|\d+:\d")
+_ADD_HOURS = (r"^(\d+:[\d.]+)$", r"0:\1")
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,17 @@ def find_time_column(table: Table, val_stamps: Floats | None) -> TimeColumn | No
 def _read_seconds(table: Table, name: str) -> Floats | None:
     """Numbers, dates or h:mm:ss. Time only prices the savings, so anything else is passed over."""
     try:
-        return table.numbers(name).values.astype(float)
-    except CoiError:
         column = table.load(name)
-    try:
-        moments = column if pa.types.is_timestamp(column.type) else column.cast(pa.timestamp("ns"))
-        since_1970 = moments.to_numpy().astype("datetime64[ms]") - np.datetime64(0, "ms")
-        return np.asarray(since_1970 / np.timedelta64(1, "s"))
-    except (pa.ArrowException, ValueError):
-        cells = [str(cell or "nan").split(":") for cell in column.to_pylist()]
-    try:
-        return np.array([np.polyval(list(map(float, parts)), 60) for parts in cells])
+        first = str(next(iter(column.drop_null()), "")).strip()
+        if not _DATE_OR_DURATION.match(first):
+            return table.numbers(name).values.astype(float)
+        import pandas as pd
+
+        cells = column.to_pandas()
+        if "-" in first:
+            spans = pd.to_datetime(cells, utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
+        else:
+            spans = pd.to_timedelta(cells.astype("string").str.replace(*_ADD_HOURS, regex=True))
+        return np.asarray(spans.dt.total_seconds(), dtype=float)
     except ValueError:
         return None

@@ -176,9 +176,10 @@ def _restart_error(run: RunRows, counter: str, labels: Array, starts: Ints) -> R
     move = "repeats" if before == after else "restarts at"
     return RestartError(
         f"{run.where}: {counter} {move} {after:.15g} (after {before:.15g}), so the log may hold "
-        f"several fits ({len(starts) + 1} segments). Pass `on_restart='resume'` to join them as one "
-        "resumed run, or `on_restart='split'` to read each as a new model. If a column tells runs "
-        "apart, name it with `run_column`; if rows are simply in order, pass `epoch_column='none'`."
+        f"several fits ({len(starts) + 1} segments). Pass `on_restart='resume'` to join them as "
+        "one resumed run, or `on_restart='split'` to read each as a new model. If a column tells "
+        "runs apart, name it with `run_column`; if rows are simply in order, pass "
+        "`epoch_column='none'`."
     )
 
 

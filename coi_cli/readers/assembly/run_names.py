@@ -7,7 +7,6 @@ from pathlib import Path
 
 from coi_cli._util.wording import encodable
 from coi_cli.curves import Run
-from coi_cli.readers.assembly.runs import SPLIT_MARK
 
 _FORMAT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".log", ".txt")
 
@@ -21,8 +20,9 @@ def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:
     shared = Counter(stems.values())
     files = {source: stem if shared[stem] == 1 else paths[source] for source, stem in stems.items()}
     for run in runs:
-        if not run.name or (run.name[0] == SPLIT_MARK and run.name[1:].isdecimal()):
-            run.name = files[run.source] + run.name
+        run.name = run.name or files[run.source]
+        if run.number is not None:
+            run.name += f"#{run.number}"
 
     homes: dict[tuple[str, str], set[str]] = {}
     for run in runs:

@@ -26,9 +26,6 @@ from coi_cli.readers.table import Labels, Numbers, Table
 
 Rows = slice | Ints
 
-SPLIT_MARK = "#"
-"""Joins a run's name and its number when a log is split at restarts."""
-
 
 class TableReader:
     """Runs with no name of their own get an empty one, to be named after their file."""
@@ -45,8 +42,8 @@ class TableReader:
         self.val = table.numbers(roles.val)
         self.train = self._optional(roles.train)
         self.label_column = self._optional(roles.epoch or roles.step)
-        self.order = self._optional(table.order_column) or self.label_column
-        self.val_stamps = table.stamps(roles.val) if table.stamps else None
+        self.order = self._optional(table.hints.order_column) or self.label_column
+        self.val_stamps = table.hints.stamps(roles.val) if table.hints.stamps else None
         self.time = find_time_column(table, self.val_stamps)
         self.lr, self.secondary_metric = self._extra(roles.lr), self._extra(roles.secondary_metric)
         self.budget = self._extra(first_named(table.names, ["budget"]))
@@ -63,8 +60,10 @@ class TableReader:
                 continue
             parts = self._evaluations(name, rows)
             for number, part in enumerate(parts, start=1):
-                suffix = f"{SPLIT_MARK}{number}" if len(parts) > 1 else ""
-                found.append(self._run(name + suffix, group, rows, part))
+                run = self._run(name, group, rows, part)
+                unnamed_number = None if name else self.table.hints.run_number
+                run.number = number if len(parts) > 1 else unnamed_number
+                found.append(run)
         return found
 
     def _optional(self, name: str | None) -> Numbers | None:
@@ -83,18 +82,18 @@ class TableReader:
 
     @cached_property
     def _train_stamps(self) -> Floats | None:
-        stamps, train = self.table.stamps, self.roles.train
+        stamps, train = self.table.hints.stamps, self.roles.train
         return stamps(train) if stamps and train else None
 
     def _check_pairing(self) -> None:
         table, roles = self.table, self.roles
-        lengths = [table.lengths.get(name or "") for name in (roles.train, roles.val)]
+        lengths = [table.hints.lengths.get(name or "") for name in (roles.train, roles.val)]
         if all(lengths) and lengths[0] != lengths[1]:
             raise CoiError(
                 f"{table.path}: {roles.train} and {roles.val} differ in length ({lengths[0]} and "
-                f"{lengths[1]}), {table.uneven_advice}."
+                f"{lengths[1]}), {table.hints.uneven_advice}."
             )
-        if roles.val in table.sampled:
+        if roles.val in table.hints.sampled:
             self.notices.append(
                 f"{table.path}: {roles.val} looks sampled or averaged by the export, so its points "
                 "are not single evaluations. Export the full history for exact stops."
@@ -136,7 +135,10 @@ class TableReader:
         table = self.table
         runs, groups = (
             table.labels(column) if column else Labels(np.zeros(table.rows, np.int8), [known])
-            for column, known in [(self.roles.run, table.run_name), (self.roles.group, table.group)]
+            for column, known in [
+                (self.roles.run, table.hints.run_name),
+                (self.roles.group, table.hints.group),
+            ]
         )
         changes = (runs.codes[1:] != runs.codes[:-1]) | (groups.codes[1:] != groups.codes[:-1])
         starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
@@ -176,7 +178,7 @@ class TableReader:
             step=own(self._step),
             val_stamps=stamps[0],
             train_stamps=stamps[1],
-            after_fit=moments > self.table.fit_ended,
+            after_fit=moments > self.table.hints.fit_ended,
         )
         try:
             parts = find_evaluations(run, self.options)
@@ -208,7 +210,7 @@ class TableReader:
 
     def _is_plain(self, val: Numbers, rows: Rows) -> bool:
         """One evaluation a row and in order, as in a tidy table: nothing needs working out."""
-        if not val.present.all() or self.table.fit_ended < np.inf:
+        if not val.present.all() or self.table.hints.fit_ended < np.inf:
             return False
         if self.roles.step and not (self.train and self.train.present[rows][-1]):
             return False
@@ -226,8 +228,8 @@ class TableReader:
 
         metric, val = self.metric, logged[points]
         train = None if part.train is None else _known(part.train[points].astype(float, copy=False))
-        if self.table.stored_metric:
-            metric = self.table.stored_metric(first_row)
+        if self.table.hints.stored_metric:
+            metric = self.table.hints.stored_metric(first_row)
         else:
             val, train = metric.to_error(val), None if train is None else metric.to_error(train)
         run = Run(name, group, str(self.table.path), metric, val, train, part.labels[points])
@@ -245,7 +247,7 @@ class TableReader:
         if self.budget is not None and 1 <= self.budget[first_row] < 1e12:
             run.budget = int(self.budget[first_row])
         flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]
-        run.stopped_early = self.table.stopped_early or str(flag).lower() in ("true", "1")
+        run.stopped_early = self.table.hints.stopped_early or str(flag).lower() in ("true", "1")
         return run
 
 

@@ -1,7 +1,7 @@
 """Logs that keep each metric as a series of its own, and their merge into one table a run."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.column_names import STEP_NAMES, normalise
-from coi_cli.readers.table import Table
+from coi_cli.readers.table import Hints, Table
 
 _USUAL_SAMPLE = 500
 
@@ -74,18 +74,24 @@ def _merge_run(owner: Owner, parts: Sequence[Series]) -> Table:
             return pa.array(spread(name, steps))
         return pa.array(spread(name, values), mask=np.isnan(spread(name, steps)))
 
-    table = Table(owner.path, ["step", *numbering], size, load, lambda row: f"value {row + 1}")
-    table.run_name, table.group, table.secondary = owner.name, owner.group, owner.secondary
-    table.sampled = frozenset(part.tag for part in parts if part.sampled)
-    table.notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
-    if stamps is not None:
-        table.stamps = lambda name: spread(
-            name if name in numbering else name.split("+")[0], stamps
-        )
+    def stamps_of(name: str) -> Floats:
+        return spread(name if name in numbering else name.split("+")[0], np.asarray(stamps))
+
+    hints = Hints(
+        run_name=owner.name,
+        group=owner.group,
+        secondary=owner.secondary,
+        sampled=frozenset(part.tag for part in parts if part.sampled),
+        stamps=None if stamps is None else stamps_of,
+    )
     if owner.uneven_advice:
-        table.lengths = {part.tag: len(part.steps) for part in parts}
-        table.uneven_advice = owner.uneven_advice
-    return table
+        lengths = {part.tag: len(part.steps) for part in parts}
+        hints = replace(hints, lengths=lengths, uneven_advice=owner.uneven_advice)
+    notices = tuple(dict.fromkeys(notice for part in parts for notice in part.notices))
+    names = ["step", *numbering]
+    return Table(
+        owner.path, names, size, load, lambda row: f"value {row + 1}", notices=notices, hints=hints
+    )
 
 
 def _rows(tags: Ints, steps: Floats, moments: Array) -> Ints:

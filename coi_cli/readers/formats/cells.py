@@ -1,6 +1,7 @@
 """Cells, as people write them, to numbers."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -38,12 +39,22 @@ def to_numbers(column: Any, delimiter: str | None) -> Any:
     return _read_carefully(column, delimiter)
 
 
-def refuse_thousands_points(column: Any) -> None:
-    """In a file with decimal commas, 1.500 may well be fifteen hundred."""
+def has_decimal_commas(cells: Iterable[str], delimiter: str | None) -> bool:
+    """Whether a column's commas mark decimals. This is the one place that decides."""
+    marked = [cell for cell in cells if "," in cell or "." in cell]
+    if not marked or any("." in cell for cell in marked):
+        return False
+    return delimiter == ";" or not all(map(_THOUSANDS.fullmatch, marked))
+
+
+def refuse_thousands_points(column: Any, neighbours: Iterable[Any]) -> None:
+    """Between semicolons, and beside decimal commas, 1.500 may well be fifteen hundred."""
     dotted = pc.match_substring(column, ".")
-    if pc.any(dotted).as_py() and dotted.equals(
-        pc.match_substring_regex(column, _THOUSANDS_POINTS)
-    ):
+    grouped = pc.match_substring_regex(column, _THOUSANDS_POINTS)
+    if not (pc.any(dotted).as_py() and dotted.equals(grouped)):
+        return
+    numbers = (filter(is_number, pc.unique(own).drop_null().to_pylist()) for own in neighbours)
+    if any(has_decimal_commas(own, ";") for own in numbers):
         row = pc.index(dotted, True).as_py()
         cause = "has a point that may mark thousands or decimals. Save numbers without separators."
         raise BadCellError(row, column[row].as_py(), cause)
@@ -56,10 +67,7 @@ def _read_carefully(column: Any, delimiter: str | None) -> Any:
     distinct = pc.unique(column)
     cells = [(cell or "").strip().lower() for cell in distinct.to_pylist()]
     plain = [_unwrap(cell) for cell in cells]
-    with_comma = [cell for cell in plain if "," in cell]
-    decimal_comma = not any("." in cell for cell in plain) and (
-        delimiter == ";" or not all(map(_THOUSANDS.fullmatch, with_comma))
-    )
+    decimal_comma = has_decimal_commas(plain, delimiter)
     numbers: list[float | None] = []
     for position, cell in enumerate(plain):
         try:

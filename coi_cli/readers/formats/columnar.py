@@ -20,7 +20,6 @@ from coi_cli.readers.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-PARQUET_MAGIC = b"PAR1"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 

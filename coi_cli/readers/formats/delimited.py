@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -25,7 +24,6 @@ Recogniser = Callable[[str], bool]
 _DELIMITERS = ",\t;|"
 _LINES_ABOVE_HEADER = 50
 _SMALL = 2**20
-_DECIMAL_COMMA = re.compile(r";-?\d+,\d+[;\n]")
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     def rows() -> Iterator[tuple[int, list[str]]]:
         return _data_rows(source, body, layout)
 
-    columns = _parse_regular(body, layout) or _parse(_rewrite(rows(), layout), layout)
+    columns = _parse_regular(body, layout) or _as_columns(rows(), len(layout.header))
     positions: dict[str, list[int]] = {}
     for position, name in enumerate(layout.header):
         positions.setdefault(name or f"Unnamed: {position}", []).append(position)
@@ -76,9 +74,8 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
         load,
         place=lambda row: f"line {next(islice(rows(), row, None))[0]}",
         delimiter=layout.delimiter,
-        has_decimal_commas=layout.delimiter == ";" and bool(_DECIMAL_COMMA.search(body)),
         headerless=layout.headerless,
-        notices=notices,
+        notices=tuple(notices),
     )
 
 
@@ -142,16 +139,11 @@ def _parse_regular(body: str, layout: _Layout) -> list[Any] | None:
     if '"' in body and body.count('"') % 2:
         return None
     try:
-        return _parse(body, layout)
+        large, quoted = len(body) > _SMALL, '"' in body
+        options = _arrow_options(len(layout.header), layout.delimiter, large, quoted)
+        return list(pyarrow.csv.read_csv(pa.BufferReader(body.encode()), *options).columns)
     except pa.ArrowInvalid:
         return None
-
-
-def _parse(body: str, layout: _Layout) -> list[Any]:
-    if not body.strip("\n"):
-        return [pa.array([], pa.string())] * len(layout.header)
-    options = _arrow_options(len(layout.header), layout.delimiter, len(body) > _SMALL, '"' in body)
-    return list(pyarrow.csv.read_csv(pa.BufferReader(body.encode()), *options).columns)
 
 
 @lru_cache(maxsize=64)
@@ -192,8 +184,6 @@ def _data_rows(source: Source, body: str, layout: _Layout) -> Iterator[tuple[int
         raise CoiError(f"{source.name}, line {line + 1}: {error}. Check its quotes.") from error
 
 
-def _rewrite(rows: Iterator[tuple[int, list[str]]], layout: _Layout) -> str:
-    regular = io.StringIO()
-    writer = csv.writer(regular, delimiter=layout.delimiter, lineterminator="\n")
-    writer.writerows(cells for _, cells in rows)
-    return regular.getvalue()
+def _as_columns(rows: Iterator[tuple[int, list[str]]], width: int) -> list[Any]:
+    columns = list(zip(*(cells for _, cells in rows), strict=True)) or [()] * width
+    return [pa.array([cell or None for cell in column], pa.string()) for column in columns]

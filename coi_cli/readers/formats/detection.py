@@ -1,39 +1,40 @@
-"""Tell a file's format by its content, and open it as a table."""
+"""Tell a file's format from its first bytes, so that it is parsed once."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+import re
+from enum import Enum, auto
 
 from coi_cli.readers.formats import columnar, json_tables
 from coi_cli.readers.formats.delimited import Recogniser, read_delimited
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
 
+_JSON = re.compile(r"""\s*(?:(?://|#|```).*\s+)*(?:\{\s*["'}]|\[\s*(?:[{\[\]"]|[-\d.]+\s*,))""")
+# A small 8-byte length, its checksum, and then the tag of an event's wall time.
+_EVENTS = re.compile(rb"(?s).{3}\0{5}.{4}\x09")
 
-@dataclass(eq=False)
-class Content:
-    source: Source
-    recognises: Recogniser
 
-    @property
-    def is_parquet(self) -> bool:
-        return self.source.head.startswith(columnar.PARQUET_MAGIC)
+class Format(Enum):
+    PARQUET = auto()
+    SQLITE = auto()
+    EVENTS = auto()
+    JSON = auto()
+    DELIMITED = auto()
 
-    @cached_property
-    def document(self) -> json_tables.Document | None:
-        is_json = not self.is_parquet and json_tables.Document.opens(self.source)
-        return json_tables.Document(self.source) if is_json else None
 
-    @property
-    def json_object(self) -> dict[str, Any]:
-        """The file's one JSON object, or an empty one if it is anything else."""
-        values = self.document.values if self.document else []
-        return values[0] if len(values) == 1 and isinstance(values[0], dict) else {}
+def detect(source: Source) -> Format:
+    head = source.head
+    if head.startswith(b"PAR1"):
+        return Format.PARQUET
+    if head.startswith(b"SQLite format 3\0"):
+        return Format.SQLITE
+    if _EVENTS.match(head) or (not head and "tfevents" in source.path.name):
+        return Format.EVENTS
+    return Format.JSON if _JSON.match(source.opening[:4096]) else Format.DELIMITED
 
-    @cached_property
-    def table(self) -> Table:
-        if self.is_parquet:
-            return columnar.read_parquet(self.source)
-        if self.document:
-            return json_tables.to_table(self.document)
-        return read_delimited(self.source, self.recognises)
+
+def read_table(source: Source, kind: Format, recognises: Recogniser) -> Table:
+    if kind is Format.PARQUET:
+        return columnar.read_parquet(source)
+    if kind is Format.JSON:
+        return json_tables.to_table(json_tables.Document(source))
+    return read_delimited(source, recognises)

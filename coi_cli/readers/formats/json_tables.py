@@ -14,7 +14,6 @@ from coi_cli.readers.limits import DEEPEST_NESTING
 from coi_cli.readers.source import NotALogError, Source
 from coi_cli.readers.table import Table
 
-_OPENING = re.compile(r"""\s*(?:(?://|#|```).*\s+)*(?:\{\s*["'}]|\[\s*(?:[{\[\]"]|[-\d.]+\s*,))""")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?://|#|```)[^\r\n]*)*")
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -51,9 +50,10 @@ class Document:
             return False
         return not any(_is_list(value) for _, value in flatten(self.path, record))
 
-    @staticmethod
-    def opens(source: Source) -> bool:
-        return bool(_OPENING.match(source.text[:4096]))
+    @property
+    def lone_object(self) -> dict[str, Any]:
+        """The file's one JSON object, or an empty one if it is anything else."""
+        return self.values[0] if len(self.values) == 1 and isinstance(self.values[0], dict) else {}
 
     def line(self, index: int) -> str:
         return self._line_at(self._starts[index])
@@ -81,8 +81,7 @@ def to_table(document: Document) -> Table:
         table = from_records(document.path, document.values, document.line)
     else:
         table = _from_value(document.path, document.values[0])
-    table.notices += document.notices
-    return table
+    return table.with_notices(*document.notices)
 
 
 def _from_value(path: Path, value: Any) -> Table:
@@ -132,8 +131,7 @@ def from_columns(path: Path, columns: Mapping[str, list[Any]], item: str = "item
         return _array(columns[name] + [None] * (rows - len(columns[name])))
 
     table = Table(path, list(columns), rows, load, lambda row: f"{item} {row + 1}")
-    table.lengths = {name: len(column) for name, column in columns.items()}
-    return table
+    return table.with_hints(lengths={name: len(column) for name, column in columns.items()})
 
 
 def flatten(path: Path, record: Mapping[str, Any], depth: int = 1) -> Iterator[tuple[str, Any]]:

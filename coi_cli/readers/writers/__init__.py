@@ -1,13 +1,15 @@
-"""One module per family of logs. Each turns its writer's habits into plain tables or series.
+"""One module for each tool that writes logs. Each turns its habits into plain tables or series.
 
-A reader takes a file's content and returns None if the file is not its own. An adapter takes any
-table, from any format, and notes on it what a writer's column names imply.
+A reader takes a parsed file and returns None if the file is not its tool's. An adapter takes any
+table, from any format, and returns it with what its column names imply.
 """
 
 from collections.abc import Sequence
 
 from coi_cli.readers.assembly.series import Series
-from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.delimited import Recogniser
+from coi_cli.readers.formats.detection import Format, read_table
+from coi_cli.readers.formats.json_tables import Document, to_table
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
@@ -25,15 +27,9 @@ from coi_cli.readers.writers import (
     ultralytics,
 )
 
-# Binary formats first, then JSON, then tables: each step opens the file further.
-READERS = (
-    tensorboard.read,
-    mlflow.read_database,
-    mlflow.read_metric_file,
-    huggingface.read,
-    boosters.read_evals_result,
+DOCUMENT_READERS = (huggingface.read, boosters.read_evals_result, histories.read)
+TABLE_READERS = (
     boosters.read_catboost,
-    histories.read,
     exports.read_tensorboard,
     exports.read_wandb,
     long_tables.read_metric_rows,
@@ -48,20 +44,30 @@ ADAPTERS = (
 )
 
 
-def claims(source: Source) -> bool:
-    """Whether a file with no telling suffix is surely part of a log."""
-    return tensorboard.is_event_file(source) or mlflow.run_folder_of(source.path) is not None
-
-
-def read(content: Content, options: ReadOptions) -> Sequence[Table | Series]:
-    for reader in READERS:
-        pieces = reader(content, options)
-        if pieces is not None:
-            return pieces
-    return [content.table]
+def read(
+    source: Source, kind: Format, options: ReadOptions, recognises: Recogniser
+) -> Sequence[Table | Series]:
+    if kind is Format.EVENTS:
+        return tensorboard.read(source)
+    if kind is Format.SQLITE:
+        return mlflow.read_database(source)
+    if folder := mlflow.run_folder_of(source.path):
+        return mlflow.read_metric_file(source, folder)
+    if kind is Format.JSON:
+        document = Document(source)
+        for read_document in DOCUMENT_READERS:
+            if (tables := read_document(document, options)) is not None:
+                return tables
+        table = to_table(document)
+    else:
+        table = read_table(source, kind, recognises)
+    for reader in TABLE_READERS:
+        if (series := reader(table, options)) is not None:
+            return series
+    return [table]
 
 
 def adapt(table: Table, options: ReadOptions) -> Table:
     for adapter in ADAPTERS:
-        adapter(table, options)
+        table = adapter(table, options)
     return table

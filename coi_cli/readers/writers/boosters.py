@@ -5,7 +5,7 @@ import re
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.series import Owner, Series
-from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.json_tables import Document, to_table
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
@@ -17,14 +17,14 @@ _STALE = (
 )
 
 
-def read_evals_result(content: Content, options: ReadOptions) -> list[Table] | None:
+def read_evals_result(document: Document, options: ReadOptions) -> list[Table] | None:
     """Sets that the user did not name are all called validation, the training set included."""
-    sets = list(content.json_object)
+    sets = list(document.lone_object)
     if not sets or len(sets) > 2 or not all(map(_NUMBERED_SET.fullmatch, sets)):
         return None
-    table, (first, *others) = content.table, sorted(sets)
+    table, (first, *others) = to_table(document), sorted(sets)
     if not others:
-        table.notices.append(
+        table = table.with_notices(
             f"{table.path}: {first} is the only evaluation set. If that was the training set, "
             "these results say nothing about overfitting."
         )
@@ -32,14 +32,14 @@ def read_evals_result(content: Content, options: ReadOptions) -> list[Table] | N
     own = [name for name in table.names if name.startswith(f"{first}.")]
     if not options.val:
         _check_first_fits_better(table, own, first, others[0])
-        table.notices.append(
+        table = table.with_notices(
             f"{table.path}: read {first} as the training set. If it is not, pass `val` and `train`."
         )
     if options.val not in own:
-        table.aliases = {name: name.replace(first, "train", 1) for name in own}
-        table.aliases |= {
-            name: name.replace(others[0], "val", 1) for name in table.names if name not in own
+        aliases = {
+            n: n.replace(first, "train", 1).replace(others[0], "val", 1) for n in table.names
         }
+        table = table.with_hints(aliases=aliases)
     return [table]
 
 
@@ -55,12 +55,11 @@ def _check_first_fits_better(table: Table, columns: list[str], first: str, secon
             return
 
 
-def read_catboost(content: Content, options: ReadOptions) -> list[Series] | None:
+def read_catboost(table: Table, options: ReadOptions) -> list[Series] | None:
     """The two files have the same columns, so only their names tell them apart."""
-    split = _CATBOOST_FILE.match(content.source.path.name.lower())
-    if not split or content.table.names[0] != "iter":
+    split = _CATBOOST_FILE.match(table.path.name.lower())
+    if not split or table.names[0] != "iter":
         return None
-    table = content.table
     owner = Owner(table.path.parent, uneven_advice=_STALE)
     steps = table.numbers("iter").values
     return [

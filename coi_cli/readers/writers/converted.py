@@ -65,9 +65,9 @@ def to_arrow(curves: Curves) -> Any:
     return pa.table(columns)
 
 
-def adapt(table: Table, options: ReadOptions) -> None:
+def adapt(table: Table, options: ReadOptions) -> Table:
     if _VERSION_COLUMN not in table.names:
-        return
+        return table
     version = table.numbers(_VERSION_COLUMN).values.max(initial=FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise CoiError(
@@ -75,13 +75,15 @@ def adapt(table: Table, options: ReadOptions) -> None:
             f"{FORMAT_VERSION}. Upgrade coi, or convert the logs again."
         )
     if "point" in table.names and options.epoch_column is None:
-        table.order_column = "point"
+        table = table.with_hints(order_column="point")
     if not set(_METRIC_COLUMNS) <= set(table.names):
-        return
+        return table
     labels = [table.labels(name) for name in _METRIC_COLUMNS]
 
     @cache
     def stored(val: str | None, train: str | None, mode: str | None, scale: str | None) -> Metric:
         return Metric(val or "val_loss", train, mode or "min", scale or "raw")
 
-    table.stored_metric = lambda row: stored(*(own.texts[own.codes[row]] for own in labels))
+    return table.with_hints(
+        stored_metric=lambda row: stored(*(own.texts[own.codes[row]] for own in labels))
+    )

@@ -6,7 +6,6 @@ from dataclasses import replace
 from coi_cli.column_names import EPOCH_NAMES, SPLITS, STEP_NAMES, normalise, parse_name
 from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.assembly.series import Owner, Series, looks_sampled
-from coi_cli.readers.formats.detection import Content
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
@@ -22,8 +21,7 @@ def _series(owner: Owner, tag: str, table: Table, axis: str, column: str) -> Ser
     return Series(owner, tag, own, values.values[logged], None, looks_sampled(own), table.notices)
 
 
-def read_tensorboard(content: Content, options: ReadOptions) -> list[Series] | None:
-    table = content.table
+def read_tensorboard(table: Table, options: ReadOptions) -> list[Series] | None:
     columns = {normalise(name): name for name in table.names if not name.startswith("Unnamed")}
     if columns.keys() != {"wall time", "step", "value"}:
         return None
@@ -44,9 +42,8 @@ def _run_and_tag(stem: str) -> tuple[str | None, str]:
     return None, stem
 
 
-def read_wandb(content: Content, options: ReadOptions) -> list[Series] | None:
+def read_wandb(table: Table, options: ReadOptions) -> list[Series] | None:
     """Columns are named '<run> - <metric>', each followed by its __MIN and __MAX."""
-    table = content.table
     charted = [name for name in table.names if " - " in name]
     others = [name for name in table.names if " - " not in name and "Unnamed" not in name]
     if not charted or len(others) != 1:

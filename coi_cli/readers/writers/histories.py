@@ -4,20 +4,16 @@ from typing import Any
 
 from coi_cli import column_names
 from coi_cli.readers.assembly.columns import first_named
-from coi_cli.readers.assembly.runs import SPLIT_MARK
-from coi_cli.readers.formats.detection import Content
-from coi_cli.readers.formats.json_tables import flatten, from_columns
+from coi_cli.readers.formats.json_tables import Document, flatten, from_columns
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 
-def read(content: Content, options: ReadOptions) -> list[Table] | None:
-    if content.document is None:
-        return None
-    path, values = content.source.path, content.document.values
+def read(document: Document, options: ReadOptions) -> list[Table] | None:
+    path, values = document.path, document.values
     entries = values[0] if len(values) == 1 else values
     if isinstance(entries, list):
-        entries = {f"{SPLIT_MARK}{number}": own for number, own in enumerate(entries, start=1)}
+        entries = dict(enumerate(entries, start=1))
     elif not isinstance(entries, dict) or len(entries) == 1:
         return None  # A lone key, such as "history", does not name a run.
     histories = {}
@@ -41,10 +37,14 @@ def read(content: Content, options: ReadOptions) -> list[Table] | None:
             n: [own] * rows for n, own in history.items() if column_names.normalise(n) in labels
         }
         table = from_columns(path, constant | columns, f"history {key}, item")
-        table.run_name = str(history.get("name") or key) if key.startswith(SPLIT_MARK) else key
+        if isinstance(key, str):
+            table = table.with_hints(run_name=key)
+        elif history.get("name"):
+            table = table.with_hints(run_name=str(history["name"]))
+        else:
+            table = table.with_hints(run_number=key)
         tables.append(table)
-    tables[0].notices += content.document.notices
-    return tables
+    return [tables[0].with_notices(*document.notices), *tables[1:]]
 
 
 def _is_history(entry: dict[str, Any]) -> bool:

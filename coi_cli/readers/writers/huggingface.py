@@ -9,7 +9,7 @@ import numpy as np
 
 from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.formats import json_tables
-from coi_cli.readers.formats.detection import Content
+from coi_cli.readers.formats.json_tables import Document
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
@@ -28,15 +28,13 @@ def without_prefixes(paths: Sequence[Path]) -> list[Path]:
     return [path for path in paths if path.name != _STATE_FILE or path in longest]
 
 
-def read(content: Content, options: ReadOptions) -> list[Table] | None:
-    state, path = content.json_object, content.source.path
+def read(document: Document, options: ReadOptions) -> list[Table] | None:
+    state, path = document.lone_object, document.path
     if not isinstance(state.get("log_history"), list):
         return None
     table = json_tables.from_records(path, state["log_history"], lambda row: f"record {row + 1}")
-    table.stopped_early = _stopped_early(state, table)
-    if path.name == _STATE_FILE:
-        table.named_after = _run_folder(path)
-    return [table]
+    folder = _run_folder(path) if path.name == _STATE_FILE else None
+    return [table.with_hints(stopped_early=_stopped_early(state, table), named_after=folder)]
 
 
 def _stopped_early(state: dict[str, Any], table: Table) -> bool:
@@ -50,20 +48,23 @@ def _stopped_early(state: dict[str, Any], table: Table) -> bool:
         return False
 
 
-def adapt(table: Table, options: ReadOptions) -> None:
+def adapt(table: Table, options: ReadOptions) -> Table:
     """The closing summary ends training, and its train_loss is an average of the whole run."""
     summary = first_named(table.names, ["train runtime", "train train runtime"])
     if summary is None:
-        return
+        return table
     average = first_named(table.names, ["train train loss"]) or "train_loss"
-    table.aliases = {**table.aliases, average: "closing average"}
+    table = table.with_hints(aliases={**table.hints.aliases, average: "closing average"})
 
     def last_logged(name: str | None) -> float:
         if name is None:
             return -np.inf
-        moments = table.stamps(name) if table.stamps else np.arange(table.rows, dtype=float)
+        moments = (
+            table.hints.stamps(name) if table.hints.stamps else np.arange(table.rows, dtype=float)
+        )
         return float(moments[table.numbers(name).present].max(initial=-np.inf))
 
     curve = first_named([name for name in table.names if name != average], ["loss", "train loss"])
     if last_logged(summary) >= last_logged(curve):  # Otherwise training was resumed after it.
-        table.fit_ended = last_logged(summary)
+        return table.with_hints(fit_ended=last_logged(summary))
+    return table

@@ -1,7 +1,5 @@
 """Keras histories, whose validation lists are shorter under validation_freq."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
@@ -11,12 +9,12 @@ from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 
-def adapt(table: Table, options: ReadOptions) -> None:
-    every, load = options.val_every, table.load
-    short = {n: size for n, size in table.lengths.items() if size < table.rows}
+def adapt(table: Table, options: ReadOptions) -> Table:
+    every = options.val_every
+    short = {n: size for n, size in table.hints.lengths.items() if size < table.rows}
     short = {n: size for n, size in short.items() if parse_name(n).split in ("val", "test")}
     if not every or not short:
-        return
+        return table
     for name, size in short.items():
         if size != table.rows // every:
             raise CoiError(
@@ -25,8 +23,5 @@ def adapt(table: Table, options: ReadOptions) -> None:
             )
     epochs = np.arange(1, table.rows + 1)
     positions = pa.array(epochs // every - 1, mask=epochs % every != 0)
-
-    def spread(name: str) -> Any:
-        return load(name).take(positions) if name in short else load(name)
-
-    table.load, table.lengths = spread, {}
+    spread = {name: table.load(name).take(positions) for name in short}
+    return table.with_columns(spread).with_hints(lengths={})

@@ -10,13 +10,12 @@ from coi_cli import column_names
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import first_named, named_or_usual
 from coi_cli.readers.assembly.series import Owner, Series
-from coi_cli.readers.formats.detection import Content
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 
-def read_metric_rows(content: Content, options: ReadOptions) -> list[Series] | None:
-    table, columns = content.table, content.table.names
+def read_metric_rows(table: Table, options: ReadOptions) -> list[Series] | None:
+    columns = table.names
     metric = first_named(columns, ["metric", "key", "tag", "variable", "metric name"])
     value = first_named(columns, ["value"])
     if not metric or not value or not table.rows:
@@ -63,25 +62,19 @@ def _seconds(table: Table, column: str) -> Any:
     return np.where(stamps > 1e11, stamps / 1000, stamps)
 
 
-def adapt_phase_rows(table: Table, options: ReadOptions) -> None:
+def adapt_phase_rows(table: Table, options: ReadOptions) -> Table:
     """Turn `phase, loss` into the columns train_loss and val_loss."""
     column = first_named(table.names, ["phase", "split", "mode", "stage", "set"])
     if column is None or any(column_names.parse_name(name).split == "val" for name in table.names):
-        return
-    phases, load = table.labels(column), table.load
-    derived = {
-        f"{phase}_{name}": (code, name)
-        for code, phase in enumerate(phases.texts)
-        for name in table.names
-        if phase and phase.lower() in column_names.SPLITS and column_names.parse_name(name).mode
+        return table
+    phases = table.labels(column)
+    measured = {
+        name: table.load(name) for name in table.names if column_names.parse_name(name).mode
     }
-
-    def by_phase(name: str) -> Any:
-        if name not in derived:
-            return load(name)
-        code, original = derived[name]
-        values = load(original)
-        return pc.if_else(pa.array(phases.codes == code), values, pa.scalar(None, values.type))
-
-    mixed = {original for _, original in derived.values()}
-    table.names, table.load = [*(n for n in table.names if n not in mixed), *derived], by_phase
+    derived = {
+        f"{phase}_{name}": pc.if_else(phases.codes == code, values, pa.scalar(None, values.type))
+        for code, phase in enumerate(phases.texts)
+        for name, values in measured.items()
+        if phase and phase.lower() in column_names.SPLITS
+    }
+    return table.with_columns(derived, without=measured) if derived else table

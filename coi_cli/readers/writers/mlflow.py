@@ -1,11 +1,9 @@
 """MLflow's file store and its SQLite store, both read-only."""
 
-import re
 import sqlite3
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -13,11 +11,8 @@ import numpy as np
 
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.series import Owner, Series
-from coi_cli.readers.formats.detection import Content
-from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NotALogError, Source
 
-_SQLITE_MAGIC = b"SQLite format 3\0"
 _METRICS = """
     SELECT runs.run_uuid, coalesce(nullif(runs.name, ''), tags.value), experiments.name,
            metrics.key, metrics.step, metrics.value, metrics.timestamp, metrics.is_nan
@@ -30,10 +25,7 @@ _METRICS = """
 """
 
 
-def read_database(content: Content, options: ReadOptions) -> list[Series] | None:
-    source = content.source
-    if not source.head.startswith(_SQLITE_MAGIC):
-        return None
+def read_database(source: Source) -> list[Series]:
     try:
         with closing(_connect(source)) as database:
             tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
@@ -75,14 +67,10 @@ def run_folder_of(path: Path) -> Path | None:
     return next((folder for folder in folders if (folder / "meta.yaml").is_file()), None)
 
 
-def read_metric_file(content: Content, options: ReadOptions) -> list[Series] | None:
-    source = content.source
-    folder = run_folder_of(source.path)
-    if folder is None:
-        return None
-    meta = _text(folder / "meta.yaml")
+def read_metric_file(source: Source, folder: Path) -> list[Series]:
+    meta = _metadata(folder)
     # Logged models have the same layout, with copies of their runs' metrics.
-    if not _field(meta, "run_id|run_uuid") or _field(meta, "lifecycle_stage") == "deleted":
+    if not (meta.get("run_id") or meta.get("run_uuid")) or meta.get("lifecycle_stage") == "deleted":
         return []
     rows = []
     for number, line in enumerate(source.text.splitlines(), start=1):
@@ -95,8 +83,8 @@ def read_metric_file(content: Content, options: ReadOptions) -> list[Series] | N
                 f"{source.name}, line {number}: {line[:60]!r} is not 'timestamp value step'. "
                 "Correct or remove the line."
             ) from None
-    name = _text(folder / "tags" / "mlflow.runName").strip() or _field(meta, "run_name")
-    experiment = _field(_text(folder.parent / "meta.yaml"), "name")
+    name = _text(folder / "tags" / "mlflow.runName").strip() or meta.get("run_name")
+    experiment = _metadata(folder.parent).get("name")
     owner = Owner(folder, name or folder.name, experiment)
     tag = source.path.relative_to(folder / "metrics").as_posix()
     return [Series(owner, tag, *np.array(rows).reshape(-1, 3).T)]
@@ -106,8 +94,13 @@ def _text(path: Path) -> str:
     return Source(path).text if path.is_file() else ""
 
 
-@lru_cache(maxsize=64)
-def _field(meta: str, key: str) -> str | None:
-    """A top-level scalar of meta.yaml, which MLflow writes as plain `key: value` lines."""
-    line = re.search(rf"^(?:{key}): *(['\"]?)(.*?)\1\s*$", meta, re.MULTILINE)
-    return (line[2].replace("''", "'") or None) if line else None
+def _metadata(folder: Path) -> dict[str, str]:
+    import yaml
+
+    path = folder / "meta.yaml"
+    try:
+        # The base loader builds only text, so a run named 007 stays so.
+        fields = yaml.load(_text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
+        return {key: value for key, value in fields.items() if isinstance(value, str)}
+    except (yaml.YAMLError, AttributeError) as error:
+        raise CoiError(f"{path} is not MLflow's metadata. Copy the store again.") from error

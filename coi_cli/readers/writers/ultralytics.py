@@ -4,8 +4,9 @@ from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 
-def adapt(table: Table, options: ReadOptions) -> None:
+def adapt(table: Table, options: ReadOptions) -> Table:
     names = {name.lower(): name for name in table.names}
     components = [names[n] for n in names if n.startswith("val/") and n.endswith("_loss")]
     if "val/box_loss" in names and "val/loss" not in names and len(components) > 1:
-        table.default_val = "+".join(components)
+        return table.with_hints(default_val="+".join(components))
+    return table
