@@ -22,7 +22,6 @@ from coi_cli.cli import (
 from coi_cli.cli.console import spoken
 from coi_cli.cli.options import add_command, new_app, with_bare_plot_filled
 from coi_cli.errors import CoiError
-from coi_cli.output.controls import visible
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -67,7 +67,7 @@ def evaluate(
 
         (ranking.nemesid_boxes if kind == "box" else ranking.rank_bars)(result).save(figure)
 
-    below = [result.curves.census(), *[_HINDSIGHT] * result.hindsight]
+    below = [result.curves.census(), _HINDSIGHT if result.hindsight else ""]
     below += figure_note(figure)
     brief: tuple[str, ...] | None = None
     if wide:

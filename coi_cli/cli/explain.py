@@ -58,9 +58,9 @@ def explain(
     out.show(
         why.table,
         brief=_BRIEF,
-        above=[title, *[terminal_plot.legend(why)] * bool(picture)],
+        above=[title, terminal_plot.legend(why) if picture else ""],
         picture=picture,
-        below=[_HINDSIGHT] * result.hindsight,
+        below=[_HINDSIGHT] if result.hindsight else [],
         notices=[
             *curves.notices,
             *(frozen.mismatches(curves) if frozen else []),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coi_cli.cli.help_page import with_headings
 from coi_cli.errors import CoiError
 
 if TYPE_CHECKING:
@@ -62,13 +63,20 @@ def switch(flag: str, description: str) -> Any:
 
 
 def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
-    """Register a command, with each dataclass parameter spread into its fields' options."""
+    """Register a command, with each dataclass parameter spread into its fields' options.
+
+    The dataclass's docstring is their heading in --help.
+    """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
     }
     spread = [p for name, p in own.items() if name not in groups]
-    spread += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+    headings: dict[str, str | None] = {}
+    for group in groups.values():
+        fields = inspect.signature(group).parameters
+        spread += fields.values()
+        headings |= dict.fromkeys(fields, inspect.getdoc(group))
 
     def run(**given: Any) -> None:
         for name, group in groups.items():
@@ -82,7 +90,7 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in spread]
     run.__dict__["__signature__"] = inspect.Signature(keywords)
     run.__annotations__ = {p.name: p.annotation for p in spread}
-    app.command(command.__name__, help=inspect.getdoc(command))(run)
+    app.command(command.__name__, help=inspect.getdoc(command), cls=with_headings(headings))(run)
 
 
 Paths = Annotated[
@@ -109,6 +117,8 @@ Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 
 @dataclass(frozen=True)
 class Input:
+    """Reading the logs"""
+
     val: Annotated[str | None, option("COLUMN", "Validation column; a+b sums two.")] = None
     train: Annotated[str | None, option("COLUMN", "Training column, or 'none'.")] = None
     metric: Annotated[str | None, option("NAME", "Pick a pair of columns, as in acc.")] = None
@@ -144,6 +154,8 @@ class Input:
 
 @dataclass(frozen=True)
 class ReplayOptions:
+    """Scoring a replay"""
+
     epoch_weight: Annotated[float, option("W", "Weight of a point in the cost.")] = 0.5
     error_weight: Annotated[float, option("W", "Weight of the error in the cost.")] = 0.5
     keep: Annotated[str, option("best|last", "Which checkpoint a stop keeps.")] = "best"

@@ -22,6 +22,8 @@ RecordsPath = Annotated[
 
 @dataclass(frozen=True)
 class Columns:
+    """Reading the records"""
+
     target: Annotated[list[str] | None, option("COLUMN", "The score. Repeats, one a model.")] = None
     ids: Annotated[
         list[str] | None, option("COLUMN", "Names a thing, such as a language. Repeats.", "--id")
@@ -45,6 +47,8 @@ class Columns:
 
 @dataclass(frozen=True)
 class Folding:
+    """Holding rows out"""
+
     hold_out: Annotated[str | None, option("COLUMN", "Keep its values whole in folds.")] = None
     folds: Annotated[int, option("N", "The number of folds.")] = 5
     seed: options.Seed = 0
@@ -52,6 +56,8 @@ class Folding:
 
 @dataclass(frozen=True)
 class Fitting:
+    """The predictor"""
+
     model: Annotated[str, option("default|xgboost", "The predictor inside intervals.")] = "default"
     resamples: Annotated[int, option("N", "Models in a bootstrap interval.")] = 20
 
@@ -136,7 +142,7 @@ def fill(
         chosen = asdict(folding) | asdict(fitting)
         table = predict_fill(records, level=level, interval=interval, progress=progress, **chosen)
     labels = records.ids or ([] if "run" in table else records.features[:3])
-    brief = ["run", *labels, *["target"] * (len(records.targets) > 1), *ADDED]
+    brief = ["run", *labels, *(["target"] if len(records.targets) > 1 else []), *ADDED]
     out.show(
         table,
         brief=[name for name in brief if name in table and (name != "unseen" or table[name].any())],

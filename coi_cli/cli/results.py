@@ -27,6 +27,8 @@ _SUFFIXES = {f".{name}": name for name in FORMATS} | {
 
 @dataclass(frozen=True)
 class Output:
+    """Output"""
+
     format: Annotated[
         str | None, option("NAME", f"{', '.join(FORMATS)}. Default: table, or tsv in a pipe.")
     ] = None
@@ -108,6 +110,7 @@ class Output:
         from coi_cli.cli.console import notify
         from coi_cli.output import formats
 
+        above, below = list(filter(None, above)), list(filter(None, below))
         frame = self._arranged(frame, brief if self.kind == "table" else None)
         if self.kind == "table":
             self._show_table(frame, above, below, picture or verbatim)

@@ -63,7 +63,7 @@ def rules(
         above=[f"{rule.name}: {rule.summary}", f"True when: {_condition(rule)}", _LEGEND],
         below=[
             "Left out, a parameter is tuned over its grid; with none, or live, it has its default.",
-            *[f"Source: {rule.source}."] * bool(rule.source),
+            f"Source: {rule.source}." if rule.source else "",
         ],
     )
 

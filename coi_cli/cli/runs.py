@@ -34,7 +34,7 @@ def runs(
         above=[curves.describe()],
         below=[
             headline(curves.runs),
-            *[curves.census()] * (len(curves) + len(curves.left_out) > 1),
+            curves.census() if len(curves) + len(curves.left_out) > 1 else "",
         ],
         notices=curves.notices + data_caveats(curves),
     )

@@ -14,6 +14,8 @@ _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
 
 @dataclass(frozen=True)
 class Aims:
+    """What to aim for"""
+
     objective: Annotated[str, option("savings|nemesid", "What to optimise.")] = "savings"
     max_regret: Annotated[float | None, option("PCT", "Limit on mean regret. Default: 1.")] = None
     max_worst_regret: Annotated[float | None, option("PCT", "Limit on the worst run.")] = None

@@ -36,8 +36,9 @@ class CurveView:
             return np.array([run.metric.to_logged(e) for e in np.minimum(errors, far)[shown - 1]])
 
         off_scale = int((run.val > high).sum())
-        remarks = [f"{count(off_scale, 'value')} off the scale"] * bool(off_scale)
-        remarks += [f"diverged after point {len(run):,}"] * run.diverged
+        remarks = [f"{count(off_scale, 'value')} off the scale"] if off_scale else []
+        if run.diverged:
+            remarks.append(f"diverged after point {len(run):,}")
         bottom, top = sorted(map(run.metric.to_logged, (low, high)))
         train = None if train is None else logged(train)
         return cls(shown, logged(val), train, (bottom, top), "; ".join(remarks))

@@ -90,7 +90,8 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
     return {
         "titles": [title_of(str(column.name)).replace("\n", " ") for column in columns],
         "kinds": [
-            ("number" if text.is_numeric(own) else str(own.name)) + " minor" * (own.name in _MINOR)
+            ("number" if text.is_numeric(own) else str(own.name))
+            + (" minor" if own.name in _MINOR else "")
             for own in columns
         ],
         "rows": list(zip(*(text.for_people(column, None) for column in columns), strict=True)),

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from typing import Literal
 
 import pandas as pd
+from rich import box
 from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from coi_cli.output import text
@@ -35,15 +38,15 @@ TITLES = {
 @dataclass
 class _Column:
     name: str
-    title: list[str]
+    title: str
     cells: list[str]
     numeric: bool
-    width: int = 0
 
     def __post_init__(self) -> None:
-        self.natural = max(map(cell_len, [*self.title, *self.cells]), default=0)
-        squeezed = max([_NARROWEST_TEXT, *map(cell_len, self.title)])
-        self.least = self.natural if self.numeric else min(self.natural, squeezed)
+        titles = list(map(cell_len, self.title.split("\n")))
+        self.width = max([*titles, *map(cell_len, self.cells)])
+        squeezed = max([_NARROWEST_TEXT, *titles])
+        self.least = self.width if self.numeric else min(self.width, squeezed)
 
 
 def title_of(name: str) -> str:
@@ -59,13 +62,13 @@ def render(frame: pd.DataFrame, width: int, header: bool, digits: int | None) ->
     columns = [
         _Column(
             str(name),
-            [part for line in title_of(str(name)).split("\n") for part in _wrap(line, 24)] * header,
+            _wrap(title_of(str(name)), 24) if header else "",
             text.for_people(column, digits),
             text.is_numeric(column),
         )
         for name, column in frame.items()
     ]
-    panels = [_draw(panel, width) for panel in _panels(columns, width)]
+    panels = [_draw(panel, width, header) for panel in _panels(columns, width)]
     return Text("\n\n").join(panels)
 
 
@@ -82,40 +85,40 @@ def _panels(columns: Sequence[_Column], width: int) -> Iterator[list[_Column]]:
     yield panel
 
 
-def _draw(columns: Sequence[_Column], width: int) -> Text:
-    for column in columns:
-        column.width = column.natural
-    while sum(column.width + _GAP for column in columns) - _GAP > width:
-        wide = [column for column in columns if column.width > column.least]
-        if not wide:
-            break
-        max(wide, key=lambda column: column.width).width -= 1
-
-    def lines(cells: Sequence[Sequence[str]]) -> Iterator[str]:
-        for line in zip_longest(*cells, fillvalue=""):
-            yield (" " * _GAP).join(map(_pad, line, columns)).rstrip()
-
-    drawn = Text()
-    if depth := max(len(column.title) for column in columns):
-        titles = [[""] * (depth - len(column.title)) + column.title for column in columns]
-        drawn.append("\n".join(lines(titles)) + "\n", "bold")
-        drawn.append("".join(lines([["─" * column.width] for column in columns])) + "\n", "dim")
-    rows = zip(*([_wrap(cell, own.width) for cell in own.cells] for own in columns), strict=True)
-    return drawn.append("\n".join(line for row in rows for line in lines(row)))
-
-
-def _pad(cell: str, column: _Column) -> str:
-    padding = " " * (column.width - cell_len(cell))
-    return padding + cell if column.numeric else cell + padding
+def _draw(columns: Sequence[_Column], width: int, header: bool) -> Text:
+    widths = {own.name: own.width for own in columns}
+    for _ in range(sum(widths.values()) + _GAP * (len(columns) - 1) - width):
+        if wide := [own.name for own in columns if widths[own.name] > own.least]:
+            widths[max(wide, key=widths.__getitem__)] -= 1
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        show_header=header,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+        pad_edge=False,
+    )
+    for own in columns:
+        side: Literal["left", "right"] = "right" if own.numeric else "left"
+        table.add_column(Text(own.title), justify=side, width=widths[own.name], no_wrap=True)
+    for row in zip(*(own.cells for own in columns), strict=True):
+        table.add_row(*map(Text, map(_wrap, row, widths.values())))
+    console = Console(width=sum(widths.values()) + _GAP * len(columns))
+    lines = console.render_lines(table, pad=False)
+    drawn = [Text.assemble(*((own.text, own.style or "") for own in line)) for line in lines]
+    for line in drawn:
+        line.rstrip()
+    return Text("\n").join(drawn)
 
 
-def _wrap(cell: str, width: int) -> list[str]:
+def _wrap(cell: str, width: int) -> str:
     """Break after a space or a comma where there is one, so that alpha=0.25 stays whole."""
     lines = []
-    while cell_len(cell) > width:
-        fitting = chop_cells(cell, width)[0] or cell[0]
-        ends = (max(map(fitting.rfind, marks)) + 1 for marks in (_BREAKS[:2], _BREAKS))
-        end = next((end for end in ends if end > width // 4), len(fitting))
-        lines.append(cell[:end].rstrip())
-        cell = cell[end:]
-    return [*lines, cell]
+    for rest in cell.split("\n"):
+        while cell_len(rest) > width:
+            fitting = chop_cells(rest, width)[0] or rest[0]
+            ends = (max(map(fitting.rfind, marks)) + 1 for marks in (_BREAKS[:2], _BREAKS))
+            end = next((end for end in ends if end > width // 4), len(fitting))
+            lines.append(rest[:end].rstrip())
+            rest = rest[end:]
+        lines.append(rest)
+    return "\n".join(lines)

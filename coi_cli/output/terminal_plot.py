@@ -18,7 +18,9 @@ _TRUE, _FALSE, _STOP, _AGREED = "━", "·", "◆", "█"
 
 def draw(explanation: Explanation, width: int) -> Text:
     run, view = explanation.run, CurveView.of(explanation.run)
-    labels = ["  " * strip.is_member + visible(strip.label) for strip in explanation.strips]
+    labels = [
+        ("  " if strip.is_member else "") + visible(strip.label) for strip in explanation.strips
+    ]
     margin = min(_LONGEST_LABEL, max([10, *map(cell_len, labels)]))
     columns = width - margin - 2
     drawn = Text(_curves(run, view, margin, width) + "\n")
@@ -34,13 +36,13 @@ def draw(explanation: Explanation, width: int) -> Text:
 def legend(explanation: Explanation) -> str:
     run, remark = explanation.run, CurveView.of(explanation.run).remark
     train = "" if run.train is None else f", and the dots {run.metric.train}"
-    members = any(strip.is_member for strip in explanation.strips)
-    return (
+    text = (
         f"The line is {run.metric.val}{train}, by point{f' ({remark})' if remark else ''}. "
         f"O is the oracle, {_STOP} a stop and {_TRUE} true."
-        + f" COI's members are indented, with {_AGREED} where the pair agreed."
-        * members
     )
+    if any(strip.is_member for strip in explanation.strips):
+        text += f" COI's members are indented, with {_AGREED} where the pair agreed."
+    return text
 
 
 def _curves(run: Run, view: CurveView, margin: int, width: int) -> str:

@@ -103,7 +103,7 @@ def groups_of(
     groups = codes_of(records.table[name])[matrix.row]
     if len(np.unique(groups[matrix.scored])) < 2:
         raise CoiError(f"`hold_out` needs 2 or more values of {name}. Pick another column.")
-    return groups, [SETTING, *[name] * (name in matrix.codes)]
+    return groups, [SETTING, name] if name in matrix.codes else [SETTING]
 
 
 def _deal(

@@ -85,6 +85,6 @@ def fill_notices(records: Records, filled: pd.DataFrame) -> list[str]:
 
 
 def _unseen_ids(matrix: DesignMatrix, missing: Ints) -> list[tuple[str, ...]]:
-    names = [*matrix.ids, *[MODEL] * (MODEL in matrix.codes)]
+    names = [*matrix.ids, MODEL] if MODEL in matrix.codes else matrix.ids
     new = {n: ~np.isin(matrix.codes[n][missing], matrix.codes[n][matrix.scored]) for n in names}
     return [tuple(name for name in names if new[name][at]) for at in range(len(missing))]

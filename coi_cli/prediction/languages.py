@@ -32,7 +32,8 @@ def distances(language: str, against: str) -> dict[str, object]:
         unknown = ~own.any(axis=1, keepdims=True)
         a, b = (own | unknown).astype(float)
         found[name] = 2 / math.pi * math.acos(float(a @ b) / math.sqrt(a.sum() * b.sum()))
-        placeholders += [name] * bool(unknown.any())
+        if unknown.any():
+            placeholders.append(name)
     return found | {"placeholders": "+".join(placeholders) or None}
 
 

@@ -125,17 +125,19 @@ def _ranks(values: Floats, fit: Ints) -> Floats:
 
 def _effects(matrix: DesignMatrix, fit: Ints, scores: Floats) -> list[Floats]:
     """What each category's value adds to the score, by ridge regression. 0 for a rare value."""
-    effects = {name: np.zeros(len(matrix.score)) for name in matrix.codes}
-    distinct, common, counts = np.unique(fit), {}, {}
-    for name, codes in matrix.codes.items():
-        levels = codes.max() + 1
-        common[name] = np.bincount(codes[distinct], minlength=levels) >= _FEWEST_FOR_AN_EFFECT
-        counts[name] = np.bincount(codes[fit], minlength=levels)
-    left = scores.copy()
-    for _ in range(20):
-        for name, codes in matrix.codes.items():
-            left += effects[name][fit]
-            sums = np.bincount(codes[fit], left, len(counts[name]))
-            effects[name] = (common[name] * sums / (counts[name] + 1))[codes]
-            left -= effects[name][fit]
-    return list(effects.values())
+    linear = import_extra("sklearn.linear_model", "predict", "coi predict")
+    from scipy import sparse
+
+    if not matrix.codes:
+        return []
+    cells, one_hot = np.arange(len(matrix.score)), []
+    for codes in matrix.codes.values():
+        seen = np.bincount(codes[np.unique(fit)], minlength=codes.max() + 1)
+        common = (seen >= _FEWEST_FOR_AN_EFFECT)[codes].astype(float)
+        one_hot.append(sparse.csr_array((common, (cells, codes))))
+    design = sparse.hstack(one_hot, format="csr")[fit]
+    weights = linear.ridge_regression(
+        design, scores, alpha=1.0, solver="sparse_cg", tol=1e-10, check_input=False
+    )
+    ends = np.cumsum([own.shape[1] for own in one_hot])
+    return [own @ part for own, part in zip(one_hot, np.split(weights, ends[:-1]), strict=True)]

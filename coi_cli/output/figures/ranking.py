@@ -12,6 +12,18 @@ from coi_cli.output.palette import GREY, INK, colour_of
 from coi_cli.replay.evaluation import Evaluation
 
 _HINDSIGHT = " Each rule was tuned on each run with hindsight."
+_LINE = {"color": INK, "linewidth": 0.7}
+_BOX: dict[str, Any] = {
+    "widths": 0.72,
+    "showmeans": True,
+    "showcaps": False,
+    "manage_ticks": False,
+    "boxprops": _LINE,
+    "whiskerprops": _LINE,
+    "medianprops": _LINE,
+    "meanprops": {"marker": "D", "markerfacecolor": "white", "markeredgecolor": INK, "ms": 4},
+    "flierprops": {"marker": "o", "markeredgecolor": INK, "markeredgewidth": 0.4, "ms": 3.5},
+}
 
 
 def rank_bars(evaluation: Evaluation) -> Layout:
@@ -28,7 +40,7 @@ def rank_bars(evaluation: Evaluation) -> Layout:
     return Layout(
         [Panel(rule, partial(draw, rule), 2.7, 1.8) for rule in rules],
         "How often each rule takes each rank, best rule first. Ties share a rank."
-        + _HINDSIGHT * evaluation.hindsight,
+        + (_HINDSIGHT if evaluation.hindsight else ""),
     )
 
 
@@ -44,9 +56,11 @@ def nemesid_boxes(
         parts = {"all runs": rows}
     caption = (
         "NEMESID is 0 at the oracle and negative for a cheaper, earlier stop. A box holds the "
-        "middle half of the runs, a diamond is the mean, and lighter points are out of range."
+        "middle half of the runs, a diamond is the mean, rings are outliers, and lighter points "
+        "are out of range."
     )
-    caption += _HINDSIGHT * evaluation.hindsight
+    if evaluation.hindsight:
+        caption += _HINDSIGHT
     if 0 < len(shown) < len(sizes):
         caption += f" These are the {len(shown)} largest of {len(sizes):,} groups."
     if most_points and max(own["run"].nunique() for own in parts.values()) > most_points:
@@ -79,15 +93,7 @@ def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, ax
             linewidths=0,
             rasterized=len(drawn) > 20,
         )
-        low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
-        reach = values[np.abs(values - np.clip(values, low, high)) <= 1.5 * (high - low)]
-        outline = {"color": INK, "linewidth": 0.7}
-        axes.barh(place, high - low, 0.72, low, fill=False, edgecolor=INK, linewidth=0.7)
-        axes.vlines(median, place - 0.36, place + 0.36, **outline)
-        axes.hlines(
-            [place] * 2, [reach.min(initial=low), high], [low, reach.max(initial=high)], **outline
-        )
-        axes.plot(values.mean(), place, "D", color="white", markeredgecolor=INK, markersize=4)
+        axes.boxplot(values, positions=[place], **_BOX, orientation="horizontal")
     axes.axvline(0, color=GREY, linewidth=0.5, zorder=0)
     axes.set(xlim=(-1.06, 1.06), ylim=(len(rules) - 0.5, -0.5), xlabel="NEMESID (-1 to 1)")
     axes.set_yticks(range(len(rules)), [short(rule, 24) for rule in rules])
