@@ -1,9 +1,9 @@
 """Imports run one way, and the public surface is what it says."""
 
 import ast
+import re
 import subprocess
 import sys
-from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
@@ -12,25 +12,69 @@ import coi_cli
 PACKAGE = ROOT / "coi_cli"
 
 
+# From the bottom up. A module belongs to the longest name that it starts with.
+LAYERS = [
+    "errors _util column_names metric curves scores",
+    "rules",
+    "forecast",
+    "rules.registry rules.syntax rules.plugins policy",
+    "live readers",
+    "inspection watch",
+    "replay",
+    "tuning sweeps prediction outlook",
+    "output",
+    "api",
+    "cli __init__ __main__",
+]
+HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
+
+
+def part_of(module):
+    return max((p for p in HEIGHTS if f"{module}.".startswith(f"{p}.")), key=len)
+
+
 def imports():
-    """What each top-level part of the package imports: other parts, and libraries."""
+    """What each part of the package imports: other parts, and libraries."""
     found = {}
     for path in PACKAGE.rglob("*.py"):
-        own = found.setdefault(path.relative_to(PACKAGE).parts[0].removesuffix(".py"), set())
+        own = found.setdefault(part_of(".".join(path.relative_to(PACKAGE).parts)), set())
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for alias in node.names:
-                    name = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
-                    own.add(name.removeprefix("coi_cli.").partition(".")[0])
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else []:
+                name = ".".join(filter(None, [getattr(node, "module", ""), alias.name]))
+                top, _, rest = name.partition(".")
+                own.add(part_of(rest) if top == "coi_cli" and rest else top)
     return {part: used - {part} for part, used in found.items()}
 
 
-def test_imports_have_no_cycle_and_libraries_stay_in_their_layer():
+def test_no_layer_imports_one_above_it():
+    upward = [
+        (part, other)
+        for part, used in imports().items()
+        for other in used & HEIGHTS.keys()
+        if HEIGHTS[other] > HEIGHTS[part]
+    ]
+    assert upward == []
+
+
+def test_a_training_job_needs_only_rules_and_policies():
     graph = imports()
-    TopologicalSorter(graph).prepare()
+    assert graph["live"].isdisjoint({"readers", "pandas", "pyarrow"})
+    assert "live" not in graph["readers"]
+
+
+def test_libraries_stay_in_their_layer():
+    graph = imports()
     assert {part for part, used in graph.items() if "typer" in used} == {"cli"}
     assert {part for part, used in graph.items() if "rich" in used} == {"cli", "output"}
-    assert graph["rules"].isdisjoint({"pandas", "pyarrow", "readers", "files", "pathlib"})
+    assert graph["rules"].isdisjoint({"pandas", "pyarrow", "pathlib"})
+
+
+def test_the_contributors_page_shows_the_layers_in_order():
+    page = (ROOT / "docs" / "contributing.md").read_text("utf-8")
+    rows = re.findall(r"^\| \d+ \| (.+?) \|", page, re.MULTILINE)
+    assert [" ".join(re.findall(r"`(.+?)`", row)) for row in rows] == [
+        layer.replace(" __init__ __main__", "") for layer in LAYERS
+    ]
 
 
 def test_every_public_name_exists_and_is_in_the_manual():

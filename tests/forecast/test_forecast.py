@@ -61,6 +61,6 @@ def test_it_learns_what_patience_cannot():
 
 def test_too_few_runs_are_named(coi, write):
     log = write("runs.csv", tidy_csv(overfitting_runs(5)))
-    coi("tune", log, "--rule", "forecast").refused("5 runs are too few")
+    coi("tune", log, "--rule", "forecast").refused("There are only 5")
     assert "left out" in coi("tune", log, "--rule", "forecast", "--rule", "patience").err
     coi("evaluate", log, "--rule", "forecast").refused("--policy")

@@ -78,7 +78,7 @@ def test_version_1_state_opens_whole():
     [
         (lambda: Stopper("patience:n=1/2"), "one value"),
         (lambda: Stopper("patience:warmup=50%"), "budget"),
-        (lambda: Stopper("forecast", budget=9), "tune"),
+        (lambda: Stopper("forecast", budget=9), "Tune it first"),
         (lambda: Stopper("policy.json"), "Stopper.load"),
         (lambda: Stopper(mode="up"), "mode"),
         (lambda: Stopper().update([1, 2]), "one number"),

@@ -96,7 +96,7 @@ def test_importance_finds_what_the_score_is_made_of(experiments):
 
 def test_a_rank_draws_a_warning_until_it_is_dropped(experiments):
     table = experiments.assign(place=experiments.groupby("source")["score"].rank(ascending=False))
-    assert "--drop 'place'" in read_records(table, "score", ids="source").notices[0]
+    assert "`drop='place'`" in read_records(table, "score", ids="source").notices[0]
     assert read_records(table, "score", ids="source", drop="pl*").notices == []
 
 
@@ -143,9 +143,9 @@ def test_joined_runs_predict_untried_settings_from_the_settings_alone(coi):
     assert features == ["group", "width", "learning_rate", "batch_size", "dropout", "weight_decay"]
     filled = coi("predict", "fill", "-", "--target", "oracle", stdin=joined.data).table
     assert filled["verdict"].tolist() == ["not run"] * 8
-    assert (
-        (filled["lower"] <= filled["predicted"]) & (filled["predicted"] <= filled["upper"])
-    ).all()
+    # Each task's runs turn at very different epochs, so a model that ignored them would fail this.
+    known = joined.table.groupby("group")["oracle"].mean()
+    assert filled.groupby("group")["predicted"].mean().corr(known) > 0.7
 
 
 def test_blank_rows_and_a_total_are_no_experiments(write):

@@ -38,7 +38,7 @@ def test_published_errors(reference, name, target, ids, rerun, to_beat):
     table = pd.read_csv(reference / "records" / f"data_{name}.csv").dropna()
     derived = [column for column in table if column in ("Rank", f"{target} level")]
     leaks = read_records(table, target, ids=ids).notices
-    assert ("--drop 'Rank'" in "".join(leaks)) == bool(derived)
+    assert ("`drop='Rank'`" in "".join(leaks)) == bool(derived)
     records = read_records(table, target, ids=ids, drop=derived)
     assert records.notices == []
     errors = predict_check(records, repeats=3 if len(table) < 500 else 1).set_index("method")[

@@ -5,9 +5,10 @@ from dataclasses import replace
 import literal
 import numpy as np
 import pytest
-from helpers import make_curves, needs, overfitting_runs
+from helpers import make_curves, make_run, needs, overfitting_runs
 
-from coi_cli import evaluate, tune
+from coi_cli import Param, Rule, evaluate, register_rule, tune
+from coi_cli.rules.protocol import Fitted, Learner
 
 RUNS = overfitting_runs(30, groups=6)
 LENGTHS = "patience:n=1:20:1,min_delta=0,warmup=0"
@@ -47,7 +48,42 @@ def test_figures_come_from_settings_chosen_on_the_other_folds():
     assert row["worst_regret_pct"] == pytest.approx(regret.max())
     assert row["runs_over_limit"] == (regret > 1).sum()
     assert row["gpu_hours_saved"] == pytest.approx((saved / 100 * 60).sum() * 0.1 * 2)
-    assert row["saved_pct_low"] < row["saved_pct"] < row["saved_pct_high"]
+    reach = 1.96 * saved.std() / np.sqrt(len(saved))
+    assert row["saved_pct_high"] - row["saved_pct"] == pytest.approx(reach, rel=0.2)
+    assert row["saved_pct"] - row["saved_pct_low"] == pytest.approx(reach, rel=0.2)
+
+
+def test_pooled_savings_weigh_each_run_by_its_length():
+    curves = make_curves([1] * 10, [1] * 10, [1] * 80)
+    row = tune(curves, "mne:m=5").summary.iloc[0]
+    assert row["pooled_saved_pct"] == pytest.approx(100 * (1 - 15 / 100))
+    assert row["saved_pct"] == pytest.approx((50 + 50 + 93.75) / 3)
+
+
+def test_rules_rank_by_savings_and_those_past_the_limit_come_last():
+    curves = make_curves(*[[3, 2, 1] + [2] * 7] * 6)
+    summary = tune(curves, ["mne:m=8", "mne:m=4", "mne:m=6"]).summary
+    assert summary["rule"].tolist() == ["recommended", "mne:m=4", "mne:m=6", "mne:m=8"]
+    assert summary["rank"].tolist()[1:] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("hold_out", "stop", "winner"), [("run", 4, "told"), ("group", 4, "mne"), ("group", 1, "told")]
+)
+def test_on_new_groups_a_learned_rule_must_lead_clearly(hold_out, stop, winner):
+    """Stopping at 5, 4 and 1 of 10 saves 50%, 60% and 90%; only the last leads by a quarter."""
+    learner = Learner(int, lambda runs, fold, *_: Fitted(stop, [stop] * (fold.max() + 1)))
+    register_rule(
+        Rule(
+            "told",
+            lambda block, model: 1.0 * (block.points >= model) + 0 * block.val,
+            [Param("alpha", 0.5)],
+            learner=learner,
+        )
+    )
+    runs = [make_run([1] + [2] * 9, name=f"r{n}", group=f"g{n % 4}") for n in range(12)]
+    result = tune(make_curves(*runs), ["mne:m=5", "told:warmup=0"], hold_out=hold_out)
+    assert result.policy.setting.rule.name == winner
 
 
 def test_the_nemesid_objective_minimises_the_distance_from_the_oracle():
