@@ -24,13 +24,22 @@ _SYNONYMS = {"accuracy": "acc", "losses": "loss", "err": "error", "epochs": "epo
 _LOSSES = _set("loss logloss mlogloss")
 _LOWER = _LOSSES | _set(
     "error merror mae mse rmse rmsle msle mape smape mase bce ce nll ppl perplexity wer cer fid "
-    "crossentropy entropy multiclass l1 l2 bpc bpb deviance cost kl huber brier lpips"
+    "crossentropy entropy l1 l2 bpc bpb deviance cost kl huber brier lpips distance divergence "
+    "hinge logcosh"
 )
 _BOUNDED = _set(
-    "acc top auc auroc auprc aucpr f1 map ap precision prec recall iou miou jaccard dice bleu "
-    "rouge rougel rougelsum ndcg mrr ssim las uas fitness"
+    "acc auc auroc auprc aucpr prauc f1 fbeta map ap precision prec recall iou miou jaccard dice "
+    "bleu rouge rougel rougelsum ndcg mrr ssim las uas fitness exact specificity sensitivity"
 )
-_UNBOUNDED = _set("reward return psnr r2 mcc kappa pearson pearsonr spearman spearmanr correlation")
+_UNBOUNDED = _set(
+    "reward return psnr r2 d2 mcc kappa pearson pearsonr spearman spearmanr correlation matthews"
+)
+# With one of these, a name may mean the opposite of its other words.
+_REVERSING = _set("neg negative inverse inv minus reduction improvement drop gap diff")
+_ONE_MINUS = re.compile(r"(?:^|[ _/(])1(?:00)? ?- ?[A-Za-z]")
+# The names of losses in CatBoost. In a longer name, "multiclass" only says what the task is.
+_MULTICLASS_LOSSES = {("multiclass",), ("multi", "class"), ("multi", "class", "one", "vs", "all")}
+_WORD_START = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")
 
 # Each role's names, the most telling first.
 RUN_NAMES = ("run", "run id", "run name", "trial id", "trial")
@@ -52,26 +61,40 @@ class ParsedName:
     """The words that name the metric."""
     cadence: int
     """Lower is preferred: per epoch, unmarked, per step."""
+    doubtful: bool = False
+    """Its spelling leaves the direction open, whatever its words say."""
+    declared: str | None = None
+    """The direction that the log itself states."""
 
     @property
     def is_decoy(self) -> bool:
-        return not _DECOYS.isdisjoint(self.key) and "error" not in self.key
+        return not _DECOYS.isdisjoint(self.key) and "error" not in self.key and not self._multiclass
 
     @property
     def is_loss(self) -> bool:
-        return not _LOSSES.isdisjoint(self.key)
+        return self._multiclass or ("d2" not in self.key and not _LOSSES.isdisjoint(self.key))
 
     @property
     def is_bounded(self) -> bool:
-        return self._has(_BOUNDED)
+        return self._has(_BOUNDED) or self._has(frozenset({"top"}))
 
     @property
     def mode(self) -> str | None:
-        if {"neg", "negative"} & set(self.key):
-            return None
-        if self._has(_LOWER):
+        """None when the name does not say, or when its words point both ways."""
+        if self.declared or self.doubtful or not _REVERSING.isdisjoint(self.key):
+            return self.declared
+        if self.key[:1] == ("d2",):  # The share of a loss that a model explains.
+            return "max"
+        if self.is_loss and "acc" not in self.key:  # A Dice loss is a loss.
             return "min"
-        return "max" if self._has(_BOUNDED | _UNBOUNDED) else None
+        lower, higher = self._has(_LOWER), self._has(_BOUNDED | _UNBOUNDED)
+        if lower:
+            return None if higher else "min"
+        return "max" if higher or self.is_bounded else None
+
+    @property
+    def _multiclass(self) -> bool:
+        return self.key in _MULTICLASS_LOSSES
 
     def _has(self, known: frozenset[str]) -> bool:
         return any(word in known or word.rstrip("0123456789") in known for word in self.key)
@@ -80,7 +103,7 @@ class ParsedName:
 @lru_cache(maxsize=4096)
 def normalise(name: str) -> str:
     """A name as lower-case words, so that `Val Loss`, `valLoss` and `val/loss` are one."""
-    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", name)
+    spaced = _WORD_START.sub(" ", name)
     words = re.findall(r"[^\W_]+", spaced.lower())
     return " ".join(_SYNONYMS.get(word, word) for word in words)
 
@@ -92,7 +115,12 @@ def parse_name(name: str) -> ParsedName:
     cadence = min((_CADENCES[word] for word in words if word in _CADENCES), default=1)
     key = [w for w in words if w not in SPLITS and w not in _CADENCES and w not in _FILLERS]
     is_counter = normalise(name) in _ROLE_NAMES
-    return ParsedName(None if is_counter or not splits else splits[-1], tuple(key), cadence)
+    # In capitals, ERR is also the expected reciprocal rank.
+    doubtful = bool(
+        _ONE_MINUS.search(name) or (re.search(r"ERR(?![A-Z])", name) and not name.isupper())
+    )
+    split = None if is_counter or not splits else splits[-1]
+    return ParsedName(split, tuple(key), cadence, doubtful)
 
 
 @lru_cache(maxsize=4096)

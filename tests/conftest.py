@@ -11,6 +11,13 @@ from hypothesis import HealthCheck, settings
 from coi_cli.cli import main
 from coi_cli.rules.registry import RULES
 
+os.environ.update(
+    HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    WANDB_ERROR_REPORTING="false",
+    WANDB_MODE="offline",
+    DO_NOT_TRACK="1",
+)
 settings.register_profile(
     "seeded",
     derandomize=True,
