@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from coi_cli.errors import CoiError, require
 from coi_cli.metric import Metric
 
 DEFAULT_GROUP = "all"
+_PER_POINT = ("val", "train", "epoch", "seconds", "lr", "steps")
 
 
 @dataclass(eq=False)
@@ -39,6 +41,20 @@ class Run:
     """Another validation column that is best at a clearly different epoch, and that epoch."""
     number: int | None = None
     """Its place among the fits of a log that holds several under one name."""
+    steps: Array | None = None
+    """The optimiser's steps, where the log counts them."""
+    unit: str = "epoch"
+    """What `epoch` counts: epoch, step or, with no counter in the log, evaluation."""
+    planned: int | None = None
+    """The budget that the log's own counters imply, as in "Epoch 3/50"."""
+    ends_at: str | None = None
+    """Where the log ends in its own words, such as "step 5 of 20"."""
+    whole_length: int | None = None
+    """Its number of evaluations before a horizon cut it."""
+    doubt: str | None = None
+    """Why its last values may be no evaluations. Nothing live stops a run on those."""
+    fitness_of: str | None = None
+    """The tool, ultralytics or yolov5, whose own early stopping follows this metric."""
 
     def __len__(self) -> int:
         return len(self.val)
@@ -59,16 +75,42 @@ class Run:
     def diverged(self) -> bool:
         return self.diverged_points > 0
 
+    @property
+    def stated_budget(self) -> int | None:
+        return self.budget or self.planned
+
+    def is_unfinished(self, budget: int | None = None) -> bool:
+        """Whether the log ends short of its budget while the run was still improving."""
+        planned = budget or self.stated_budget or 0
+        improving = self.oracle > 0.9 * len(self) and not (self.diverged or self.stopped_early)
+        return improving and (self.whole_length or len(self)) < 0.95 * planned
+
+    def without_first(self) -> "Run":
+        return replace(self, **self._cut(slice(1, None)))
+
+    def after(self, earlier: "Run") -> "Run":
+        """This run, with the points of `earlier` that came before its first."""
+        kept = earlier._cut(earlier.epoch < self.epoch[0])
+
+        def joined(own: Array | None, before: Array | None) -> Array | None:
+            return None if own is None or before is None else np.concatenate([before, own])
+
+        arrays: dict[str, Any] = {name: joined(getattr(self, name), kept[name]) for name in kept}
+        if self.first_nonfinite:
+            points, epoch = self.first_nonfinite
+            arrays["first_nonfinite"] = points + len(kept["val"]), epoch
+        return replace(self, **arrays)
+
+    def _cut(self, points: slice | Array) -> dict[str, Any]:
+        arrays = {name: getattr(self, name) for name in _PER_POINT}
+        return {name: None if own is None else own[points] for name, own in arrays.items()}
+
     def head(self, points: int) -> "Run":
         if points >= len(self):
             return replace(self, diverged_epochs=self.diverged_epochs[: points - len(self)])
         return replace(
             self,
-            val=self.val[:points],
-            train=None if self.train is None else self.train[:points],
-            epoch=self.epoch[:points],
-            seconds=None if self.seconds is None else self.seconds[:points],
-            lr=None if self.lr is None else self.lr[:points],
+            **self._cut(slice(points)),
             diverged_epochs=self.diverged_epochs[:0],
             stopped_early=False,
             secondary_metric=None,
@@ -127,12 +169,12 @@ class Curves:
         if horizon is None:
             return self
         require(horizon >= 2, "`horizon`", "at least 2", horizon)
-        return Curves(
-            [run.head(horizon) for run in self.runs],
-            [run.head(horizon) for run in self.left_out],
-            self.notices,
-            self.files,
-        )
+
+        def cut(run: Run) -> Run:
+            whole = run.whole_length or len(run) + run.diverged_points
+            return replace(run.head(horizon), whole_length=whole)
+
+        return replace(self, runs=[*map(cut, self.runs)], left_out=[*map(cut, self.left_out)])
 
     def describe(self) -> str:
         """One line on what was read, and from which columns."""
@@ -168,9 +210,9 @@ class Budgets:
             return cls(fixed, fixed=fixed)
         by_group: dict[str, int] = {}
         for run in runs:
-            planned = run.budget or len(run) + run.diverged_points
+            planned = run.stated_budget or run.whole_length or len(run) + run.diverged_points
             by_group[run.group] = max(planned, by_group.get(run.group, 0))
         return cls(max(by_group.values()), by_group)
 
     def of(self, run: Run) -> int:
-        return self.fixed or run.budget or self.by_group.get(run.group, self.longest)
+        return self.fixed or run.stated_budget or self.by_group.get(run.group, self.longest)

@@ -10,6 +10,8 @@ from coi_cli.errors import CoiError, require_choice
 MODES = ("min", "max")
 SCALES = ("raw", "fraction", "percent")
 
+CLEAR_OF_ZERO = 0.05
+"""A loss that is above this, and then exactly 0, did not fall or round to it."""
 _SPLIT_PREFIX = re.compile(r"(?i)^(val|valid|validation|eval|test)[_/ .-](epoch_)?")
 
 Values = TypeVar("Values", float, Floats)
@@ -64,9 +66,10 @@ class Metric:
 
     def name_with(self, prefix: str | None) -> str:
         """The validation metric as a framework with that prefix would name it."""
-        if prefix is None or self.val.startswith(prefix):
+        if prefix is None:
             return self.val
-        return prefix + _SPLIT_PREFIX.sub("", self.val)
+        name = self.val.removeprefix("epoch/")  # Added by W&B's logger for Keras.
+        return name if name.startswith(prefix) else prefix + _SPLIT_PREFIX.sub("", name)
 
     def training_name(self) -> str:
         """The usual name of the same metric on the training set: train/acc for val/acc."""

@@ -28,13 +28,14 @@ def runs(
 
     curves = source.read(paths)
     protect([*curves.files, join], out.file)
+    table = join_settings(curves, join, source.encoding) if join else list_runs(curves)
     out.show(
-        join_settings(curves, join, source.encoding) if join else list_runs(curves),
+        table,
         brief=["run", "points", "oracle_epoch", "best_val", "verdict"],
         above=[curves.describe()],
         below=[
             headline(curves.runs),
             curves.census() if len(curves) + len(curves.left_out) > 1 else "",
         ],
-        notices=curves.notices + data_caveats(curves),
+        notices=curves.notices + table.attrs.pop("notices", []) + data_caveats(curves),
     )

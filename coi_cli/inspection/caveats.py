@@ -16,9 +16,26 @@ _DECAY = 0.5
 _LATE_GAIN = 0.02
 
 
-def data_caveats(curves: Curves) -> list[str]:
+def data_caveats(curves: Curves, budget: int | None = None) -> list[str]:
     found = [check(curves) for check in (_already_stopped, _late_drop, _disagreement, _waste)]
-    return list(filter(None, found))
+    return list(filter(None, [_unfinished(curves, budget), *found]))
+
+
+def log_end(run: Run, budget: int | None = None) -> str:
+    if run.ends_at and not budget:
+        return run.ends_at
+    return f"point {run.whole_length or len(run):,} of {budget or run.stated_budget:,}"
+
+
+def _unfinished(curves: Curves, budget: int | None) -> str | None:
+    short = [run for run in curves if run.is_unfinished(budget)]
+    if not short:
+        return None
+    return (
+        f"{len(short):,} of {count(len(curves), 'run')} {'is' if len(short) == 1 else 'are'} "
+        f"unfinished: {short[0].name} ends at {log_end(short[0], budget)} while still improving. "
+        "The rest is unknown, so such a run is no evidence that stopping is safe."
+    )
 
 
 def stopped_early(runs: Sequence[Run]) -> set[Run]:

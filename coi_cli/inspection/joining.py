@@ -1,11 +1,12 @@
 """Each run beside its settings, and the settings that have no run yet."""
 
 import os
+import re
 
 import pandas as pd
 
 from coi_cli import column_names
-from coi_cli._util.wording import listing
+from coi_cli._util.wording import count, listing
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError
 from coi_cli.inspection.overview import list_runs
@@ -18,7 +19,10 @@ NOT_RUN, TOO_SHORT = "not run", "fewer than 2 points"
 def join_settings(
     curves: Curves, settings: str | os.PathLike[str] | pd.DataFrame, encoding: str | None = None
 ) -> pd.DataFrame:
-    """`list_runs`, with the columns of a table that has one row for each run name."""
+    """`list_runs`, with the columns of a table that has one row for each run name.
+
+    The result's `attrs["notices"]` says what did not match.
+    """
     frame = read_frame(settings, encoding, column_names.RUN_NAMES)
     key = first_named(frame.names, [*column_names.RUN_NAMES, "name"])
     if key is None:
@@ -30,8 +34,9 @@ def join_settings(
     if short:
         left_out = pd.DataFrame(short, columns=["run", "group", "source", "points", "diverged"])
         runs = pd.concat([runs, _nullable(left_out).assign(verdict=TOO_SHORT)])
+    verbatim = [*roles, *filter(frame.merges_spellings, frame.names)]
     clashes = {name: f"{name}_setting" for name in runs.columns}
-    table = frame.typed(text=roles).rename(columns=clashes | roles)
+    table = frame.typed(text=verbatim, names=set(runs["run"])).rename(columns=clashes | roles)
 
     keys = ["run", "group"] if group and len(curves.groups) > 1 else ["run"]
     if group and keys == ["run"]:
@@ -50,7 +55,30 @@ def join_settings(
             f"No run of {frame.name} ({listing(table['run'].dropna())}) is among the curves "
             f"({listing(runs['run'])}). Use the names and groups that `coi runs` shows."
         )
-    return joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
+    bare, unused = (
+        joined["run"][sides == side].dropna().tolist() for side in ("left_only", "right_only")
+    )
+    joined = joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
+    joined.attrs["notices"] = [*frame.notices_on([]), *_unmatched(bare, unused, frame.name)]
+    return joined
+
+
+def _unmatched(bare: list[str], unused: list[str], where: str) -> list[str]:
+    if not bare:
+        return []
+    notices = [f"No settings in {where} for {count(len(bare), 'run')}: {listing(bare)}."]
+    by_letters = {_letters(name): name for name in bare}
+    near = [
+        f"{own} for {by_letters[_letters(own)]}" for own in unused if _letters(own) in by_letters
+    ]
+    if near:
+        notices.append(f"{where} may have these names misspelled: {listing(near)}.")
+    return notices
+
+
+def _letters(name: str) -> str:
+    """A name without its case, separators and leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name.lower())
 
 
 def _nullable(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from coi_cli._util.arrays import whole_if_possible
 from coi_cli._util.wording import count, duration
 from coi_cli.curves import Curves, Run
-from coi_cli.inspection.caveats import stopped_early
+from coi_cli.inspection.caveats import log_end, stopped_early
 
 OUTCOME_COLUMNS = (
     *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),
@@ -52,6 +52,8 @@ def _verdict(run: Run) -> str:
     verdict = (
         f"{after / len(run):.0%} of training came after the best" if after else "still improving"
     )
+    if run.is_unfinished():
+        return f"{verdict}, unfinished"
     return f"{verdict}, then diverged" if run.diverged else verdict
 
 
@@ -69,6 +71,8 @@ def headline(runs: Sequence[Run]) -> str:
     run = runs[0]
     best = run.metric.to_logged(run.val[run.oracle - 1])
     found = f"The best value, {best:.5g}, came at epoch {run.label(run.oracle):.10g}"
+    if run.is_unfinished():
+        return f"{found}. The log ends at {log_end(run)}, and the rest is unknown."
     if after:
         return f"{found}. {after:,} of {count(points, 'point')} ({share}) came after it."
     if run.diverged:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from coi_cli.errors import CoiError
 from coi_cli.readers.source import STDIN_NAME, Source
-from coi_cli.readers.writers import huggingface, mlflow
+from coi_cli.readers.writers import boosters, huggingface, mlflow
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"})
 _OTHER_SUFFIXES = frozenset(
@@ -91,6 +91,9 @@ def _walk(folder: Path) -> Iterator[Path]:
         if mlflow.is_run_folder(here, files):
             folders[:] = [name for name in folders if name == "metrics"]
             continue
+        if own := boosters.catboost_logs(files):
+            files = own
+            folders[:] = [name for name in folders if not re.fullmatch(r"learn|test\d*|tmp", name)]
         # Ray Tune writes each result to both files.
         copy = "result.json" if "progress.csv" in files else None
         for name in sorted(files, key=_natural_order):

@@ -1,6 +1,7 @@
 """Any table, such as records or settings, as a DataFrame of numbers and text."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import find_column
 from coi_cli.readers.discovery import open_source
 from coi_cli.readers.formats import columnar
-from coi_cli.readers.formats.cells import is_number
+from coi_cli.readers.formats.cells import has_thousands_commas, is_number
 from coi_cli.readers.formats.detection import detect, read_table
 from coi_cli.readers.table import Table
 
@@ -42,30 +43,70 @@ class Frame:
         except CoiError as error:
             raise CoiError(f"{self.name}: {error}") from None
 
-    def typed(self, numbers: Collection[str] = (), text: Collection[str] = ()) -> pd.DataFrame:
-        """A column that is named in neither is numbers if every cell is one, or blank."""
+    def typed(
+        self, numbers: Collection[str] = (), text: Collection[str] = (), names: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """A column that is named in neither is numbers if every cell is one, or blank.
+
+        A last row that starts with one of `names` is data, even if that reads like a total.
+        """
         columns = {}
         for name in self.names:
             try:
-                columns[name] = self._text(name) if name in text else self._numbers(name)
+                as_text = name in text or (name not in numbers and self._holds_lists(name))
+                columns[name] = self._text(name) if as_text else self._numbers(name)
             except CoiError as error:
                 if name in numbers:
                     raise CoiError(f"{error} The column must be numeric.") from None
                 columns[name] = self._text(name)
                 if columns[name].dropna().map(is_number).astype(bool).mean() >= _MOSTLY:
                     self._doubts[name] = f"{error} As it is, {name} is read as categories."
-        return self._without_filler(pd.DataFrame(columns))
+        return self._without_filler(pd.DataFrame(columns), names)
 
     def notices_on(self, names: Collection[str]) -> list[str]:
         return [*self.table.notices, *(text for n, text in self._doubts.items() if n in names)]
 
-    def _without_filler(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _without_filler(self, table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
         """Less a spreadsheet's blank rows and closing total. The index keeps the row numbers."""
         table = table.dropna(how="all")
-        if len(table) > 1 and (label := table.iloc[-1].dropna().iloc[0]) in _SUMMARIES:
+        if len(table) < 2:
+            return table
+        last = table.iloc[-1].dropna()
+        label, earlier = last.iloc[0], table[last.index[0]].iloc[:-1]
+        is_data = last.isin(list(names)).any() or label in earlier.dropna().tolist()
+        if label in _SUMMARIES and not is_data:
             self.table = self.table.with_notices(f"{self.name}: left out the last row, {label}.")
             return table.iloc[:-1]
         return table
+
+    def _holds_lists(self, name: str) -> bool:
+        """Whether its commas part numbers, as in 128,64, since nothing shows them to be decimal."""
+        cells = self._cells_with_commas(name)
+        if not cells or self.table.delimiter == ";" or has_thousands_commas(cells):
+            return False
+        everywhere = (cell for other in self.names for cell in self._cells_with_commas(other))
+        if any(re.fullmatch(r"-?0,\d+(e-?\d+)?", cell.lower()) for cell in everywhere):
+            return False
+        self._doubts[name] = (
+            f"{self.name}: {name} has commas, as in {cells[0]!r}, so it is read as categories. "
+            "If these are numbers, save them as 1234.5."
+        )
+        return True
+
+    def _cells_with_commas(self, name: str) -> list[str]:
+        if "string" not in str(self.table.load(name).type):
+            return []
+        cells = filter(None, self.table.labels(name).texts)
+        return [cell for cell in cells if "," in cell and re.fullmatch(r"[-+\d.,eE]+", cell)]
+
+    def merges_spellings(self, name: str) -> bool:
+        """Whether reading it as numbers would make one of two values, such as 1.1 and 1.10."""
+        if not self.table.delimiter:
+            return False
+        plain = [
+            own for own in self.table.labels(name).texts if re.fullmatch(r"\d+\.\d+", own or "")
+        ]
+        return len({float(str(own)) for own in plain}) < len(plain)
 
     def _numbers(self, name: str) -> pd.Series:
         values = self.table.numbers(name).values.astype(float)

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from coi_cli import column_names
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import count, listing
@@ -16,6 +14,7 @@ from coi_cli.errors import CoiError
 from coi_cli.readers import writers
 from coi_cli.readers.assembly import series
 from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.assembly.copies import has_original, without_copies
 from coi_cli.readers.assembly.run_names import name_runs
 from coi_cli.readers.assembly.runs import TableReader
 from coi_cli.readers.discovery import Found
@@ -42,6 +41,7 @@ class Reading:
     _data_sets: dict[Path, list[Table]] = field(default_factory=dict)
     _passed_over: list[tuple[Path, CoiError]] = field(default_factory=list)
     _name_paths: dict[str, str] = field(default_factory=dict)
+    _converted: set[str] = field(default_factory=set)
     _skipped: list[CoiError] = field(default_factory=list)
 
     def add_files(self, files: Sequence[Found], progress: Progress = no_progress) -> None:
@@ -67,10 +67,12 @@ class Reading:
         if table.hints.named_after:
             self._name_paths[str(table.path)] = str(table.hints.named_after)
         (self._secondary if table.hints.secondary else self.runs).extend(reader.runs())
+        if table.hints.stored_metric:
+            self._converted.add(str(table.path))
         self.notices += reader.notices
 
     def finish(self, where: str) -> None:
-        self.runs += [run for run in self._secondary if not self._has_original(run)]
+        self.runs += [run for run in self._secondary if not has_original(run, self.runs)]
         if not self.runs:
             reasons = [*self._skipped, *(error for _, error in self._passed_over)]
             if reasons:
@@ -79,6 +81,8 @@ class Reading:
                 f"Found no training log in {where}. Pass a table, a framework's log, or a folder "
                 "that holds some."
             )
+        self.runs, notices = without_copies(self.runs, self._converted)
+        self.notices[:0] = notices
         _check_comparable(self.runs, self.notices)
         name_runs(self.runs, self._name_paths)
         if len(self.notices) > _MOST_NOTICES:
@@ -92,6 +96,7 @@ class Reading:
 
     def _add_file(self, found: Found) -> bool:
         """Whether the file was a log."""
+        found.source.skips_torn |= self.options.skip_bad
         kind, root = detect(found.source), found.data_set
         if root and kind is Format.PARQUET:
             self._data_sets.setdefault(root, []).append(columnar.read_parquet(found.source))
@@ -143,16 +148,6 @@ class Reading:
                 raise type(error)(f"{error} To go on without it, pass `skip_bad=True`.") from None
             else:
                 raise
-
-    def _has_original(self, copy: Run) -> bool:
-        """Whether a table in the same folder, or one above it, holds the same curve."""
-        folders = {Path(copy.source), *Path(copy.source).parents}
-        return any(
-            len(run) == len(copy)
-            and np.allclose(run.val, copy.val, rtol=1e-4, atol=0)
-            and folders & {Path(run.source), Path(run.source).parent}
-            for run in self.runs
-        )
 
 
 def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:

@@ -43,6 +43,8 @@ class Source:
     """The bytes, when they came through a pipe."""
     growing: bool = False
     """A job is still writing it, so a last line with no line end is not finished."""
+    skips_torn: bool = False
+    """Pass over a row that a crash cut short and a resumed job wrote on from."""
 
     @property
     def name(self) -> str:
@@ -131,3 +133,8 @@ class Source:
             return self.path.open("rb") if self.content is None else io.BytesIO(self.content)
         except OSError as error:
             raise CoiError(f"Cannot read {self.name}: {error.strerror}. Check the path.") from error
+
+
+def is_torn_only(torn: int, sound: int) -> bool:
+    """Whether so few rows are malformed that crashes, and not the format, explain them."""
+    return sound >= 2 and torn <= 1 + sound // 10

@@ -40,7 +40,15 @@ class Hints:
     group: str | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     """The name to understand a column by, where its own misleads."""
+    modes: Mapping[str, str] = field(default_factory=dict)
+    """The directions that the log declares."""
     default_val: str | None = None
+    unbounded: frozenset[str] = frozenset()
+    """Scores that, despite their names, may pass 1 without being percentages."""
+    fitness_of: Mapping[str, str] = field(default_factory=dict)
+    """The columns that a tool's own early stopping follows, and that tool."""
+    planned: tuple[str, float] | None = None
+    """A counter's column, and the value at which training was to end."""
     order_column: str | None = None
     stamps: Callable[[str], Floats] | None = None
     """When each value of a column was logged, in seconds."""

@@ -235,7 +235,7 @@ def evaluate(
         for has_train in {run.train is not None for run in runs}
     }
     outcomes = _replay(curves, searches, budgets, scoring, progress)
-    notices += [*left_out, *data_caveats(curves)]
+    notices += [*left_out, *data_caveats(curves, budget)]
     labels = [spec.label for spec in specs]
     return Evaluation(curves, labels, notices, budgets, scoring, searches, outcomes)
 

@@ -11,7 +11,6 @@ mlflow = needs("mlflow")
 @pytest.mark.parametrize("name", ["mlruns", "mlflow.db"])
 def test_a_real_store_reads_back_exactly_and_is_left_alone(name, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
     store, runs = tmp_path / name, overfitting_runs(3, points=6)
     client = mlflow.MlflowClient(f"sqlite:///{store}" if store.suffix else store.as_uri())

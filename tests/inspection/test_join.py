@@ -1,5 +1,7 @@
 import pytest
 
+from coi_cli import read_records
+
 CURVES = "run,val_loss\n007,2\n007,1\nb,1\nb,2\nc,nan\n"
 
 
@@ -22,3 +24,18 @@ def test_every_run_and_every_setting_is_kept(coi, write):
 )
 def test_settings_that_cannot_be_matched_are_refused(coi, write, settings, cause):
     coi("runs", "--join", write("settings.csv", settings), stdin=CURVES.encode()).refused(cause)
+
+
+def test_settings_stay_as_written_and_mismatches_are_named(coi, write):
+    runs = write(
+        "runs.csv", "run,val_loss\n" + "".join(f"{n},2\n{n},1\n" for n in ("a-1", "b-1", "Mean"))
+    )
+    settings = 'run,hidden,version\na-1,"128,64",1.10\nB_1,"64,32",1.1\nMean,"128,256,512",2.0\n'
+    result = coi("runs", runs, "--join", write("settings.csv", settings), "--format", "csv")
+    assert '"128,64",1.10' in result.out and '"128,256,512"' in result.out
+    assert "for 1 run: b-1" in result.err and "B_1 for b-1" in result.err
+
+
+def test_thousands_separators_are_read(write):
+    path = write("r.csv", 'size,score\n"865,394,000",1\n"1,500",2\n')
+    assert read_records(path, "score").table["size"].tolist() == [865_394_000, 1500]

@@ -38,7 +38,8 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
             f"{table.path} has no header row, so its columns must be named. Add a header, or "
             "give their numbers, as in `epoch_column='1'` `train='2'` `val='3'`."
         )
-    columns = tuple((name, table.hints.aliases.get(name, name)) for name in table.names)
+    aliases, modes = table.hints.aliases, table.hints.modes
+    columns = tuple((name, aliases.get(name, name), modes.get(name)) for name in table.names)
     try:
         return _choose(columns, table.hints.default_val, table.headerless, options)
     except CoiError as error:
@@ -71,12 +72,12 @@ def named_or_usual(
 # A sweep's files share one header, so the choice is made once.
 @lru_cache(maxsize=256)
 def _choose(
-    aliased: tuple[tuple[str, str], ...],
+    aliased: tuple[tuple[str, str, str | None], ...],
     default_val: str | None,
     headerless: bool,
     options: ReadOptions,
 ) -> Roles:
-    meanings = {name: parse_name(alias) for name, alias in aliased}
+    meanings = {name: replace(parse_name(alias), declared=way) for name, alias, way in aliased}
     columns = list(meanings)
     metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
     options = _as_tuned(options, metrics)
@@ -114,7 +115,7 @@ def _choose(
         val=val,
         train=train,
         mode=mode or "min",
-        bounded=sense.is_bounded and sense.mode == "max",
+        bounded=sense.is_bounded and sense.mode == "max" and len(parts) == 1,
         epoch=epoch,
         step=step,
         run=named_or_usual(columns, options.run_column, "`run_column`", column_names.RUN_NAMES),
@@ -194,7 +195,7 @@ def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]
         unmarked = not any(own.split == "val" and tiers[1](own) for own in metrics.values())
         # Ultralytics names its validation scores metrics/..., with no word for the split.
         metrics = metrics | {
-            name: ParsedName("val", own.key, own.cadence)
+            name: replace(own, split="val")
             for name, own in metrics.items()
             if unmarked and normalise(name).startswith("metrics")
         }
@@ -220,6 +221,8 @@ def _partner(sense: ParsedName, val: str, metrics: dict[str, ParsedName]) -> str
     """The training column that measures the same thing as the validation column."""
     others = {n: own for n, own in metrics.items() if n != val and own.split in ("train", None)}
     found = [n for n, own in others.items() if own.key == sense.key and (own.key or own.split)]
+    if not found and sense.key[:1] and sense.key[0].isdecimal():  # LightGBM's valid_1.
+        found = [name for name, own in others.items() if own.key == sense.key[1:]]
     if not found and sense.is_loss:
         losses = [name for name, own in others.items() if own.is_loss]
         found = losses if len({others[name].key for name in losses}) == 1 else []

@@ -146,6 +146,8 @@ def _count_during_fit(run: RunRows, step: Array, rows: Ints, train_rows: Ints) -
     steps = step[rows]
     if len(steps) < 3 or steps[-1] < steps.max():
         return len(steps)
+    if run.epoch and ((np.diff(steps) < 0) & (np.diff(run.epoch.values[rows]) > 0)).any():
+        return len(steps)  # Steps count from 0 in each epoch.
     first = int(np.flatnonzero(steps == steps[-1])[0])
     if first > 1 and _follows_fit(run, step, rows[: first + 1], train_rows):
         return first

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
-from coi_cli.column_names import parse_name
+from coi_cli.column_names import STEP_NAMES, normalise, parse_name
 from coi_cli.curves import DEFAULT_GROUP, Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
@@ -20,8 +22,9 @@ from coi_cli.readers.assembly.evaluations import (
     RunRows,
     find_evaluations,
 )
+from coi_cli.readers.assembly.placeholders import find_placeholders, may_hold_any
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.source import NoPointsYetError
+from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
 from coi_cli.readers.table import Labels, Numbers, Table
 
 Rows = slice | Ints
@@ -31,7 +34,12 @@ class TableReader:
     """Runs with no name of their own get an empty one, to be named after their file."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self.options = table, options
+        self.table, self.asked = table, options
+        if table.hints.stored_metric:  # Its columns have fixed names, whatever was logged.
+            options = replace(
+                options, val=None, metric=None, mode=None, scale=None, policy_metric=None
+            )
+        self.options = options
         self.roles = roles = find_roles(table, options)
         self.notices = list(table.notices)
         if not table.rows:
@@ -46,11 +54,15 @@ class TableReader:
         self.val_stamps = table.hints.stamps(roles.val) if table.hints.stamps else None
         self.time = find_time_column(table, self.val_stamps)
         self.lr, self.secondary_metric = self._extra(roles.lr), self._extra(roles.secondary_metric)
+        self._steps = self._extra(roles.step)
         self.budget = self._extra(first_named(table.names, ["budget"]))
         flag = first_named(table.names, ["stopped early"])
         self.stopped = table.labels(flag) if flag else None
         self.metric = self._metric()
         self._check_values()
+        # A converted file holds evaluations only.
+        logged = self.val.values if self.val.present.all() else self.val.values[self.val.present]
+        self._suspect = not table.hints.stored_metric and may_hold_any(logged)
 
     def runs(self) -> list[Run]:
         found = []
@@ -58,9 +70,11 @@ class TableReader:
             if not name and self.roles.run:
                 self._check_unnamed(rows)
                 continue
-            parts = self._evaluations(name, rows)
+            val, doubt = self._without_placeholders(name, rows)
+            parts = self._evaluations(name, rows, val)
             for number, part in enumerate(parts, start=1):
                 run = self._run(name, group, rows, part)
+                run.doubt = doubt
                 unnamed_number = None if name else self.table.hints.run_number
                 run.number = number if len(parts) > 1 else unnamed_number
                 found.append(run)
@@ -126,7 +140,8 @@ class TableReader:
         tuned = self.options.policy_metric
         if scale is None and tuned and tuned.val == roles.val and tuned.mode == roles.mode:
             scale = tuned.scale
-        if scale is None and roles.bounded and roles.mode == "max":
+        bounded = roles.bounded and roles.val not in self.table.hints.unbounded
+        if scale is None and bounded and roles.mode == "max":
             highest = np.max(self.val.values, where=np.isfinite(self.val.values), initial=0)
             scale = "fraction" if highest <= 1 + 1e-6 else "percent" if highest <= 100.001 else None
         return Metric(roles.val, roles.train, roles.mode, scale or "raw")
@@ -155,10 +170,37 @@ class TableReader:
             group = groups.texts[groups.codes[first]]
             yield runs.texts[runs.codes[first]] or "", group or DEFAULT_GROUP, rows
 
-    def _evaluations(self, name: str, rows: Rows) -> list[Evaluations]:
-        val = _cut(self.val, rows)
+    def _where(self, name: str) -> str:
+        return f"{self.table.path}, run {name}" if name else str(self.table.path)
+
+    def _without_placeholders(self, name: str, rows: Rows) -> tuple[Numbers, str | None]:
+        """The run's validation column, and any doubt about its last values."""
+        val, column = _cut(self.val, rows), self.roles.val
+        at = np.flatnonzero(val.present) if self._suspect else np.empty(0, dtype=int)
+        counters = [own.values[rows][at] for own in (self.order, self._step) if own]
+        if not len(at) or (counters and not any((np.diff(own) > 0).all() for own in counters)):
+            return val, None
+        found = find_placeholders(
+            val.values[at].astype(float, copy=False),
+            self.roles.mode,
+            parse_name(column).is_loss,
+            from_store=self.val_stamps is not None,
+        )
+        if found.rows.all() and len(self.members) == 1:
+            raise NoColumnYetError(
+                f"{self._where(name)}: {column} is 0 in every row, so it was not evaluated. "
+                "Pick another column with `val` or `metric`."
+            )
+        if found.notice or found.doubt:
+            self.notices.append(f"{self._where(name)}, {column}: {found.notice or found.doubt}.")
+        present = val.present.copy()
+        present[at[found.rows]] = False
+        return Numbers(val.values, present), found.doubt
+
+    def _evaluations(self, name: str, rows: Rows, val: Numbers) -> list[Evaluations]:
         if self.table.nan_may_be_blank:
-            val = Numbers(val.values, _with_diverged_tail(val.present))
+            tail = _with_diverged_tail(val.present) & np.isnan(val.values)
+            val = Numbers(val.values, val.present | tail)
         if self._is_plain(val, rows):
             train = self.train.values[rows] if self.train else None
             labels = self.label_column
@@ -171,7 +213,7 @@ class TableReader:
         stamps = [None if s is None else s[rows] for s in (self.val_stamps, self._train_stamps)]
         moments = np.arange(len(val.values)) if stamps[0] is None else stamps[0]
         run = RunRows(
-            where=f"{self.table.path}, run {name}" if name else str(self.table.path),
+            where=self._where(name),
             val=val,
             train=own(self.train),
             epoch=own(self.order) if self.roles.epoch else None,
@@ -229,7 +271,10 @@ class TableReader:
         metric, val = self.metric, logged[points]
         train = None if part.train is None else _known(part.train[points].astype(float, copy=False))
         if self.table.hints.stored_metric:
-            metric = self.table.hints.stored_metric(first_row)
+            stored = self.table.hints.stored_metric(first_row)
+            metric = stored.read_as(self.asked.mode, self.asked.scale)
+            if metric != stored:
+                val, train = _reread(val, stored, metric), _reread(train, stored, metric)
         else:
             val, train = metric.to_error(val), None if train is None else metric.to_error(train)
         run = Run(name, group, str(self.table.path), metric, val, train, part.labels[points])
@@ -246,6 +291,17 @@ class TableReader:
             run.secondary_metric = None if epoch is None else (self.roles.secondary_metric, epoch)
         if self.budget is not None and 1 <= self.budget[first_row] < 1e12:
             run.budget = int(self.budget[first_row])
+        run.unit = "epoch" if self.roles.epoch else "step" if self.roles.step else "evaluation"
+        if self.roles.epoch and normalise(self.roles.epoch) in STEP_NAMES:
+            run.unit = "step"
+        if self._steps is not None:
+            run.steps = at_points(self._steps[rows])
+        run.fitness_of = self.table.hints.fitness_of.get(self.roles.val)
+        if self.table.hints.planned and len(run):
+            counter, end = self.table.hints.planned
+            counts = self.table.numbers(counter).values[rows][part.rows].astype(float)
+            run.planned = _planned_points(counts, end)
+            run.ends_at = f"{normalise(counter)} {counts[-1]:.15g} of {end:.15g}"
         flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]
         run.stopped_early = self.table.hints.stopped_early or str(flag).lower() in ("true", "1")
         return run
@@ -289,3 +345,19 @@ def _disagreeing_epoch(run: Run, scores: Floats | None) -> float | None:
     gain = (scores[best] - scores[run.oracle - 1]) / (abs(scores[best]) or 1.0)
     clear = (distance > 0.1 * len(run) and gain > 0.01) or (distance > len(run) / 2 and gain > 0)
     return run.label(best + 1) if clear and distance > 2 else None
+
+
+def _reread(errors: Any, stored: Metric, asked: Metric) -> Any:
+    return (
+        None
+        if errors is None
+        else asked.to_error(np.vectorize(stored.to_logged, otypes=[float])(errors))
+    )
+
+
+def _planned_points(counts: Floats, end: float) -> int | None:
+    """How many evaluations there would be by `end`, at the spacing so far."""
+    gap = float(np.median(np.diff(counts))) if len(counts) > 1 else float(counts[0])
+    if not gap > 0 or not np.isfinite(end - counts[-1]):
+        return None
+    return len(counts) + int(max(0, end - counts[-1]) / gap + 1e-9)

@@ -47,6 +47,15 @@ def has_decimal_commas(cells: Iterable[str], delimiter: str | None) -> bool:
     return delimiter == ";" or not all(map(_THOUSANDS.fullmatch, marked))
 
 
+def has_thousands_commas(cells: Iterable[str]) -> bool:
+    """As in 865,394,000. Without a group that starts with 0, it may be a list: 128,256,512."""
+    marked = [cell.partition(".")[0] for cell in cells if "," in cell]
+    grouped = all(map(_THOUSANDS.fullmatch, marked))
+    return (
+        grouped and any(own.count(",") > 1 for own in marked) and any(",0" in own for own in marked)
+    )
+
+
 def refuse_thousands_points(column: Any, neighbours: Iterable[Any]) -> None:
     """Between semicolons, and beside decimal commas, 1.500 may well be fifteen hundred."""
     dotted = pc.match_substring(column, ".")
@@ -67,6 +76,8 @@ def _read_carefully(column: Any, delimiter: str | None) -> Any:
     distinct = pc.unique(column)
     cells = [(cell or "").strip().lower() for cell in distinct.to_pylist()]
     plain = [_unwrap(cell) for cell in cells]
+    if has_thousands_commas(plain):
+        plain = [cell.replace(",", "") for cell in plain]
     decimal_comma = has_decimal_commas(plain, delimiter)
     numbers: list[float | None] = []
     for position, cell in enumerate(plain):

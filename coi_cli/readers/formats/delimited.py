@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +16,7 @@ from coi_cli._util.spreadsheets import unguard
 from coi_cli.errors import CoiError
 from coi_cli.readers.formats.cells import BLANKS, is_number
 from coi_cli.readers.limits import LONGEST_LINE
-from coi_cli.readers.source import NoPointsYetError, Source
+from coi_cli.readers.source import NoPointsYetError, Source, is_torn_only
 from coi_cli.readers.table import Table
 
 Recogniser = Callable[[str], bool]
@@ -52,11 +53,24 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     if _is_cut_off(body, layout):
         body, _, last = body.rpartition("\n")
         notices.append(f"{source.name}: left out a half-written last line, {last[:40]!r}.")
+    elif _may_be_cut(body, layout):
+        notices.append(
+            f"{source.name}: the last line has no line end and fewer decimals than the others. "
+            "Check that the file is whole."
+        )
+    torn: dict[int, CoiError] = {}
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        return _data_rows(source, body, layout)
+        return _data_rows(source, body, layout, torn)
 
     columns = _parse_regular(body, layout) or _as_columns(rows(), len(layout.header))
+    if torn:
+        error = next(iter(torn.values()))
+        if not is_torn_only(len(torn), len(columns[0])):
+            raise error
+        if not source.skips_torn:
+            raise CoiError(f"{error} If a crash tore the row, `skip_bad=True` passes over it.")
+        notices += [f"{source.name}: left out line {line}, which is torn." for line in torn]
     positions: dict[str, list[int]] = {}
     for position, name in enumerate(layout.header):
         positions.setdefault(name or f"Unnamed: {position}", []).append(position)
@@ -128,7 +142,25 @@ def _is_cut_off(body: str, layout: _Layout) -> bool:
         return False
     cells = _split(last, layout.delimiter)
     mid_number = cells[-1].endswith(("e", "e-", "e+")) and is_number(cells[-1].rstrip("e+-"))
+    earlier = _decimals_before(body, layout)
+    mid_number |= cells[-1] in ("0", "-0", "-") and earlier >= 2
+    mid_number |= cells[-1].endswith(".") and is_number(cells[-1]) and earlier >= 1
     return len(cells) < len(layout.header) or mid_number or last.count('"') % 2 == 1
+
+
+def _decimals(line: str, layout: _Layout) -> int:
+    fraction = re.fullmatch(r"-?\d*[.,](\d+)", "".join(_split(line, layout.delimiter)[-1:]))
+    return len(fraction[1]) if fraction else 0
+
+
+def _decimals_before(body: str, layout: _Layout) -> int:
+    """The fewest decimals that the last cell has in the few lines before the last."""
+    return min((_decimals(line, layout) for line in body.rsplit("\n", 6)[-6:-1]), default=0)
+
+
+def _may_be_cut(body: str, layout: _Layout) -> bool:
+    last = body[body.rfind("\n") + 1 :]
+    return bool(last.strip()) and 0 < _decimals(last, layout) < _decimals_before(body, layout) - 1
 
 
 def _parse_regular(body: str, layout: _Layout) -> list[Any] | None:
@@ -160,8 +192,10 @@ def _arrow_options(width: int, delimiter: str, large: bool, quoted: bool) -> tup
     )
 
 
-def _data_rows(source: Source, body: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row of data with its line number, padded to the header's width."""
+def _data_rows(
+    source: Source, body: str, layout: _Layout, torn: dict[int, CoiError]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data with its line number, padded. Rows that are too wide go to `torn`."""
     width, header = len(layout.header), list(layout.header)
     reader = csv.reader(
         io.StringIO(body), delimiter=layout.delimiter, skipinitialspace=True, strict=True
@@ -175,10 +209,11 @@ def _data_rows(source: Source, body: str, layout: _Layout) -> Iterator[tuple[int
             if not cells or remark or bare == header:
                 continue
             if any(bare[width:]):
-                raise CoiError(
+                torn[line] = CoiError(
                     f"{source.name}, line {line} has {len(cells)} cells, and the header has "
                     f"{width}. Quote cells that hold {layout.delimiter!r}, or name every column."
                 )
+                continue
             yield line, cells[:width] + [""] * (width - len(cells))
     except csv.Error as error:
         raise CoiError(f"{source.name}, line {line + 1}: {error}. Check its quotes.") from error

@@ -4,17 +4,21 @@ A record is an 8-byte length, a 4-byte checksum, an Event message and another ch
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
+from coi_cli._util.wording import count
 from coi_cli.errors import CoiError, import_extra
 from coi_cli.readers.source import Source
 
 _HEADER, _FOOTER = 12, 4
 _LARGEST_RECORD = 2**31
+_SMALL_RECORD = 200
+"""Images and graphs are larger, and are not worth a checksum since they are not read."""
 _TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8", 19: "<f2"}
 
 
@@ -22,35 +26,51 @@ def read_scalars(source: Source) -> tuple[dict[str, Floats], list[str]]:
     """Each tag's steps, values and wall times, and notices."""
     protos = import_extra("tensorboardX.proto.event_pb2", "tensorboard", f"Reading {source.name}")
     from google.protobuf.message import DecodeError
+    from tensorboardX.record_writer import masked_crc32c
+
+    @cache
+    def length_checksum(length: bytes) -> int:
+        return int(masked_crc32c(length))
 
     scalars: dict[str, list[tuple[float, float, float]]] = {}
     notices: list[str] = []
-    try:
-        for record in _records(source, notices):
+    damaged = 0
+    for record, checksum in _records(source, length_checksum, notices):
+        try:
             event = protos.Event.FromString(record)
-            for value in event.summary.value:
-                number = _scalar(value)
-                if number is not None:
-                    scalars.setdefault(value.tag, []).append((event.step, number, event.wall_time))
-    except (DecodeError, ValueError) as error:
-        raise CoiError(
-            f"{source.name} is a damaged event file ({error}). Copy it again."
-        ) from error
+            found = [(value.tag, _scalar(value)) for value in event.summary.value]
+        except (DecodeError, ValueError):
+            damaged += 1
+            continue
+        numbers = [(tag, number) for tag, number in found if number is not None]
+        if (numbers or len(record) < _SMALL_RECORD) and masked_crc32c(record) != checksum:
+            damaged += 1
+            continue
+        for tag, number in numbers:
+            scalars.setdefault(tag, []).append((event.step, number, event.wall_time))
+    if damaged:
+        notices.append(f"{source.name}: left out {count(damaged, 'record')} whose checksum fails.")
     return {tag: np.array(rows).T for tag, rows in scalars.items()}, notices
 
 
-def _records(source: Source, notices: list[str]) -> Iterator[bytes]:
+def _records(
+    source: Source, length_checksum: Callable[[bytes], int], notices: list[str]
+) -> Iterator[tuple[bytes, int]]:
     """One at a time, since images and graphs can make the file far larger than its scalars."""
     with source.open() as file:
         while header := file.read(_HEADER):
-            length = struct.unpack_from("<Q", header.ljust(_HEADER, b"\0"))[0]
-            if length > _LARGEST_RECORD:
-                raise ValueError("a record has an impossible length")
-            body = file.read(length + _FOOTER)
+            length, checksum = struct.unpack("<QI", header.ljust(_HEADER, b"\0"))
+            whole = len(header) == _HEADER
+            if whole and (length > _LARGEST_RECORD or length_checksum(header[:8]) != checksum):
+                raise CoiError(
+                    f"{source.name} is a damaged event file: a record's length fails its "
+                    "checksum. Copy it again."
+                )
+            body = file.read(length + _FOOTER) if whole else b""
             if len(body) < length + _FOOTER:
                 notices.append(f"{source.name}: left out a half-written last record.")
                 return
-            yield body[:length]
+            yield body[:length], int.from_bytes(body[length:], "little")
 
 
 def _scalar(value: Any) -> float | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from coi_cli._util.wording import encodable
 from coi_cli.errors import CoiError
 from coi_cli.readers.limits import DEEPEST_NESTING
-from coi_cli.readers.source import NotALogError, Source
+from coi_cli.readers.source import NotALogError, Source, is_torn_only
 from coi_cli.readers.table import Table
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?://|#|```)[^\r\n]*)*")
@@ -26,6 +26,7 @@ class Document:
         self.values: list[Any] = []
         self.notices: list[str] = []
         self._starts: list[int] = []
+        torn: list[tuple[int, ValueError]] = []
         decoder, position = json.JSONDecoder(), self._skip(0)
         while position < len(self._text):
             try:
@@ -33,11 +34,24 @@ class Document:
             except RecursionError:
                 raise _too_deep(self.path) from None
             except ValueError as error:
-                self._fail_unless_cut_off(position, error)
-                break
+                line_end = _LINE_END.search(self._text, position)
+                if not (self.values and line_end):
+                    self._fail_unless_cut_off(position, error)
+                    break
+                torn.append((position, error))
+                if len(torn) > 1 + len(self.values):
+                    break
+                position = self._skip(line_end.end())
+                continue
             self.values.append(value)
             self._starts.append(position)
             position = self._skip(end)
+        if torn and not (source.skips_torn and is_torn_only(len(torn), len(self.values))):
+            self._fail_unless_cut_off(*torn[0])
+        self.notices += [
+            f"{self.path}: left out {self._line_at(position)}, which is torn."
+            for position, _ in torn
+        ]
         self._streamed = source.growing or source.content is not None
 
     @property
@@ -71,6 +85,7 @@ class Document:
             raise CoiError(
                 f"{self.path}, {place} is not valid JSON ({getattr(error, 'msg', error)}). "
                 "Correct it, or copy the file again."
+                + (" `skip_bad=True` passes over a torn line." if self.values else "")
             ) from error
         self.notices.append(f"{self.path}: left out a half-written last line.")
 

@@ -21,13 +21,20 @@ from coi_cli.readers.writers import (
     histories,
     huggingface,
     keras,
+    lightning,
     long_tables,
     mlflow,
+    sentence_transformers,
     tensorboard,
     ultralytics,
 )
 
-DOCUMENT_READERS = (huggingface.read, boosters.read_evals_result, histories.read)
+DOCUMENT_READERS = (
+    huggingface.read,
+    boosters.read_catboost_record,
+    boosters.read_evals_result,
+    histories.read,
+)
 TABLE_READERS = (
     boosters.read_catboost,
     exports.read_tensorboard,
@@ -39,6 +46,9 @@ ADAPTERS = (
     huggingface.adapt,
     ultralytics.adapt,
     keras.adapt,
+    lightning.adapt,
+    sentence_transformers.adapt,
+    exports.adapt_wandb_history,
     fastai.adapt,
     long_tables.adapt_phase_rows,
 )

@@ -1,16 +1,19 @@
-"""XGBoost's and LightGBM's evals_result, and CatBoost's pair of TSV files."""
+"""XGBoost's and LightGBM's evals_result, and what CatBoost writes to catboost_info."""
 
 import re
+from collections.abc import Sequence
 
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.series import Owner, Series
-from coi_cli.readers.formats.json_tables import Document, to_table
+from coi_cli.readers.formats.json_tables import Document, from_columns, to_table
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 _NUMBERED_SET = re.compile(r"valid(ation)?_\d+")
 _CATBOOST_FILE = re.compile(r"(learn|test)_error\b")
+_CATBOOST_RECORD = "catboost_training.json"
+_EARLIER_SET = re.compile(r".*:\d+")
 _STALE = (
     "so learn_error.tsv and test_error.tsv are probably from different fits. "
     "Pass `train='none'` to read the test file alone"
@@ -45,14 +48,62 @@ def read_evals_result(document: Document, options: ReadOptions) -> list[Table] |
 
 def _check_first_fits_better(table: Table, columns: list[str], first: str, second: str) -> None:
     for name in columns:
-        other = name.replace(first, second, 1)
-        if parse_name(name).mode == "min" and other in table.names and table.rows:
-            if table.numbers(name).values[-1] > table.numbers(other).values[-1]:
+        other, mode = name.replace(first, second, 1), parse_name(name).mode
+        if mode and other in table.names and table.rows:
+            lead = table.numbers(other).values[-1] - table.numbers(name).values[-1]
+            if lead < 0 if mode == "min" else lead > 0:
                 raise CoiError(
                     f"{table.path}: {first} is usually the training set, but it ends worse than "
                     f"{second}. Say which is which, as in `val={name!r}` `train={other!r}`."
                 )
             return
+
+
+def catboost_logs(files: Sequence[str]) -> list[str]:
+    """Of a catboost_info folder's files, those to read. The rest repeat them."""
+    if _CATBOOST_RECORD in files:
+        return [_CATBOOST_RECORD]
+    return (
+        [name for name in files if _CATBOOST_FILE.match(name)] if "time_left.tsv" in files else []
+    )
+
+
+def read_catboost_record(document: Document, options: ReadOptions) -> list[Table] | None:
+    """The one file that names each set and declares each metric's direction."""
+    meta, rounds = (document.lone_object.get(key) for key in ("meta", "iterations"))
+    if not isinstance(meta, dict) or "learn_metrics" not in meta:
+        return None
+    path, modes = document.path, {}
+    try:
+        tests = meta["test_sets"]
+        # CatBoost itself stops on the last evaluation set.
+        names = {own: f"set {n}" for n, own in enumerate(tests)} | dict.fromkeys(tests[-1:], "test")
+        columns = {"iter": [own["iteration"] for own in rounds or []]}
+        for own_set, name in ({"learn": "learn"} | names).items():
+            for at, metric in enumerate(
+                meta["learn_metrics" if name == "learn" else "test_metrics"]
+            ):
+                column = f"{name}/{metric['name']}"
+                cells = (own.get(own_set, [])[at : at + 1] or [None] for own in rounds or [])
+                columns[column] = [cell for (cell,) in cells]
+                if (best := metric["best_value"].lower()) in ("min", "max"):
+                    modes[column] = best
+        columns["elapsed_time"] = [own.get("passed_time") for own in rounds or []]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CoiError(f"{path} is not as CatBoost writes it. Copy the folder again.") from error
+    table = from_columns(path, columns, "iteration").with_hints(
+        modes=modes,
+        named_after=path.parent,
+        planned=("iter", meta["iteration_count"] - 1) if meta.get("iteration_count") else None,
+    )
+    if len(tests) > 1 and not options.val:
+        metric = meta["test_metrics"][0]["name"]
+        _check_first_fits_better(table, [f"set 0/{metric}"], "set 0", "test")
+        table = table.with_notices(
+            f"{path}: read the last of {len(tests)} evaluation sets, as CatBoost does. For the "
+            f"first, pass `val={f'set 0/{metric}'!r}`."
+        )
+    return [table]
 
 
 def read_catboost(table: Table, options: ReadOptions) -> list[Series] | None:
@@ -73,4 +124,5 @@ def read_catboost(table: Table, options: ReadOptions) -> list[Series] | None:
             table.notices,
         )
         for name in table.names[1:]
+        if not _EARLIER_SET.fullmatch(name)
     ]

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Array
+from coi_cli._util.wording import listing
+from coi_cli.column_names import normalise, parse_name
 from coi_cli.curves import Curves, Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
@@ -51,8 +53,8 @@ def to_arrow(curves: Curves) -> Any:
         columns["elapsed_time"] = per_point(lambda run: run.seconds)
     if any(run.lr is not None for run in runs):
         columns["lr"] = per_point(lambda run: run.lr)
-    if any(run.budget for run in runs):
-        columns["budget"] = per_run(lambda run: run.budget, pa.int64())
+    if any(run.budget or (run.planned or 0) > size for run, size in zip(runs, sizes, strict=True)):
+        columns["budget"] = per_run(lambda run: run.stated_budget, pa.int64())
     if any(run.stopped_early for run in runs):
         columns["stopped_early"] = per_run(lambda run: run.stopped_early, pa.bool_())
     columns |= {
@@ -80,6 +82,8 @@ def adapt(table: Table, options: ReadOptions) -> Table:
         return table
     labels = [table.labels(name) for name in _METRIC_COLUMNS]
 
+    _check_asks_for_stored(table, options, [name for name in labels[0].texts if name])
+
     @cache
     def stored(val: str | None, train: str | None, mode: str | None, scale: str | None) -> Metric:
         return Metric(val or "val_loss", train, mode or "min", scale or "raw")
@@ -87,3 +91,16 @@ def adapt(table: Table, options: ReadOptions) -> Table:
     return table.with_hints(
         stored_metric=lambda row: stored(*(own.texts[own.codes[row]] for own in labels))
     )
+
+
+def _check_asks_for_stored(table: Table, options: ReadOptions, logged: list[str]) -> None:
+    if options.val:
+        fits = normalise(options.val) in map(normalise, [*logged, "val_loss"])
+    else:
+        asked = set(parse_name(options.metric or "").key)
+        fits = all(asked <= set(parse_name(name).key) for name in logged)
+    if not fits:
+        raise CoiError(
+            f"{table.path} was converted from {listing(logged)}, and holds no other validation "
+            "metric. Leave `val` and `metric` out, or convert the logs again with them."
+        )

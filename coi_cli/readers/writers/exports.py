@@ -60,3 +60,14 @@ def read_wandb(table: Table, options: ReadOptions) -> list[Series] | None:
             averaged = lowest in table.names and not table.load(lowest).equals(table.load(name))
             found.append(replace(series, sampled=series.sampled or averaged))
     return found
+
+
+def adapt_wandb_history(table: Table, options: ReadOptions) -> Table:
+    """Unless it is asked for more, `run.history()` gives 500 rows picked at random."""
+    if (
+        "_step" in table.names
+        and table.rows % 100 == 0
+        and looks_sampled(table.numbers("_step").values)
+    ):
+        return table.with_hints(sampled=frozenset(table.names))
+    return table

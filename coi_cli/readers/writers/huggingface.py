@@ -32,14 +32,52 @@ def read(document: Document, options: ReadOptions) -> list[Table] | None:
     state, path = document.lone_object, document.path
     if not isinstance(state.get("log_history"), list):
         return None
-    table = json_tables.from_records(path, state["log_history"], lambda row: f"record {row + 1}")
-    folder = _run_folder(path) if path.name == _STATE_FILE else None
-    return [table.with_hints(stopped_early=_stopped_early(state, table), named_after=folder)]
+    records = _without_resumed_evaluations(state["log_history"])
+    table = json_tables.from_records(path, records, lambda row: f"record {row + 1}")
+    last = state.get("max_steps")
+    return [
+        table.with_hints(
+            stopped_early=_stopped_early(state, table),
+            named_after=_run_folder(path) if path.name == _STATE_FILE else None,
+            planned=("step", last)
+            if type(last) is int and last and "step" in table.names
+            else None,
+        )
+    ]
+
+
+def _without_resumed_evaluations(records: list[Any]) -> list[Any]:
+    """With eval_on_start, a resumed job scores its checkpoint again before it trains on."""
+    if not all(isinstance(own, dict) and type(own.get("step")) is int for own in records):
+        return records
+    kept, seen, last = [], set(), max((own["step"] for own in records), default=0)
+    for before, record in zip([None, *records], records, strict=False):
+        key = record["step"], *(name for name in record if name.startswith("eval_"))
+        again = before and before["step"] == key[0] < last and key[1:] and key in seen
+        # An empty record keeps the others' numbers.
+        kept.append({} if again else record)
+        seen.add(key)
+    return kept
+
+
+def _summary_column(table: Table) -> str | None:
+    """A column that only the closing summary has."""
+    runtime = first_named(table.names, ["train runtime", "train train runtime"])
+    if runtime is None:
+        return None
+    own = ("total flos", "train samples per second", "train steps per second")
+    if column := first_named(table.names, [*own, *(f"train {name}" for name in own)]):
+        return column
+    # When tokens are counted, every record of the training loss has the runtime too.
+    in_every_record = first_named(
+        table.names, ["train tokens per second", "train train tokens per second"]
+    )
+    return None if in_every_record or table.numbers(runtime).present.sum() > 2 else runtime
 
 
 def _stopped_early(state: dict[str, Any], table: Table) -> bool:
     try:
-        if "train_runtime" in table.names and state["global_step"] < state["max_steps"]:
+        if _summary_column(table) and state["global_step"] < state["max_steps"]:
             return True
         callback = state["stateful_callbacks"]["EarlyStoppingCallback"]
         waited = callback["attributes"]["early_stopping_patience_counter"]
@@ -50,7 +88,7 @@ def _stopped_early(state: dict[str, Any], table: Table) -> bool:
 
 def adapt(table: Table, options: ReadOptions) -> Table:
     """The closing summary ends training, and its train_loss is an average of the whole run."""
-    summary = first_named(table.names, ["train runtime", "train train runtime"])
+    summary = _summary_column(table)
     if summary is None:
         return table
     average = first_named(table.names, ["train train loss"]) or "train_loss"

@@ -1,0 +1,94 @@
+"""Values that stand in a validation column at rows where nothing was evaluated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coi_cli._util.arrays import Flags, Floats
+from coi_cli._util.wording import count
+from coi_cli.metric import CLEAR_OF_ZERO
+
+_LONGEST_DOUBT = 30
+"""Points. A value that has stood for longer is not waiting for the next evaluation."""
+
+
+@dataclass(frozen=True)
+class Placeholders:
+    rows: Flags
+    notice: str | None = None
+    doubt: str | None = None
+
+
+def may_hold_any(values: Floats) -> bool:
+    """A quick test of a whole column, which spares most runs the closer look."""
+    return bool(not values.all() or np.isnan(values).any() or (values[1:] == values[:-1]).any())
+
+
+def find_placeholders(values: Floats, mode: str, is_loss: bool, from_store: bool) -> Placeholders:
+    """`values` are one run's, in order. Experiment trackers (`from_store`) repeat stale ones."""
+    if (rows := _unevaluated_nans(values)).any():
+        return Placeholders(rows)
+    if (rows := _zeros(values, mode, is_loss)).any():
+        return Placeholders(rows, f"read {count(int(rows.sum()), 'zero')} as not evaluated")
+    lengths = np.diff(
+        np.flatnonzero(np.append(True, values[1:] != values[:-1])), append=len(values)
+    )
+    regular = lengths[0] > 1 and (lengths[:-1] == lengths[0]).all() and lengths[-1] <= lengths[0]
+    if regular and len(lengths) > (2 if from_store else 3):
+        notice = f"each value stands for {lengths[0]} rows, so only its first is an evaluation"
+        return Placeholders(np.arange(len(values)) % lengths[0] > 0, notice)
+    if regular and from_store and lengths[0] <= _LONGEST_DOUBT:
+        return Placeholders(rows, doubt="it repeats exactly, so it may be a stale value")
+    if mode == "min" and values[-1] == 0 and lengths[-1] <= _LONGEST_DOUBT:
+        before = values[-1 - lengths[-1]]
+        if before > max(CLEAR_OF_ZERO, 0.5 * values[0]):
+            doubt = f"it jumps from {before:.4g} to exactly 0, which may mean not evaluated"
+            return Placeholders(rows, doubt=doubt)
+    return Placeholders(rows)
+
+
+def _period(evaluated: Flags, fewest_gaps: int) -> int:
+    """The rows from one evaluation to the next, if that is regular and above 1; otherwise 0."""
+    gaps = np.diff(np.flatnonzero(evaluated))
+    if len(gaps) < fewest_gaps:
+        return 0
+    period = int(gaps.max())
+    # The first and the last epoch are often evaluated as well.
+    regular = (gaps[1:-1] == period).all() and (gaps == period).sum() >= fewest_gaps
+    return period if regular and period > 1 and evaluated.argmax() <= period else 0
+
+
+def _unevaluated_nans(values: Floats) -> Flags:
+    """NaN up to the first value, and from then on as often as the evaluations' spacing explains."""
+    missing = np.isnan(values)
+    if missing.all() or not missing.any():
+        return np.zeros(len(values), dtype=bool)
+    leading = int(missing.argmin())
+    spacing = max(leading, _period(~missing, 2) - 1)
+    trailing = int(missing[::-1].argmin())
+    blank: Flags = missing & (spacing > 0)
+    if trailing > spacing:
+        blank[-trailing:] = False
+    return blank
+
+
+def _zeros(values: Floats, mode: str, is_loss: bool) -> Flags:
+    zero: Flags = values == 0
+    none = np.zeros(len(values), dtype=bool)
+    if not zero.any() or (values < 0).any():
+        return none
+    if zero.all():
+        return zero if mode == "min" else none
+    known = np.flatnonzero(~zero)
+    period = _period(~zero, 1 if is_loss and zero[0] else 2)
+    if period and len(values) - known[-1] <= period and len(np.unique(values[known])) > 1:
+        return zero
+    if mode == "max":
+        return none
+    sides = np.minimum(values[known[:-1]], values[known[1:]])[np.diff(known) > 1]
+    if is_loss and len(sides) and (sides > CLEAR_OF_ZERO).all():
+        return zero
+    if is_loss and zero[0] and len(values) - known[-1] <= known[0] + 1 and not len(sides):
+        return zero
+    leading: Flags = np.arange(len(values)) < known[0]
+    return leading
