@@ -47,7 +47,7 @@ def watch(
     Example: coi watch log.csv --policy policy.json && scancel "$JOB"
     """
     from coi_cli.cli.console import notify
-    from coi_cli.live.rule import LiveRule
+    from coi_cli.live.rule import LiveRule, unknown_group
     from coi_cli.output.controls import visible
     from coi_cli.readers.options import ReadOptions
     from coi_cli.watch.snapshots import live_options
@@ -61,6 +61,8 @@ def watch(
         )
     options.load_plugins(plugins)
     frozen = options.load_policy(policy)
+    if frozen and not budget and (problem := unknown_group(frozen, group)):
+        raise CoiError(f"{problem} For a new task, pass --budget.")
     chosen = frozen or (rules or [])[0]
     watcher = Watcher(
         rule=LiveRule.of(chosen, budget, on_nan, group),

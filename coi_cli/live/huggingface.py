@@ -37,6 +37,7 @@ class CoiStopping(TrainerCallback):  # type: ignore[misc]
     def on_train_begin(self, args: Any, state: Any, control: Any, **more: Any) -> None:
         self._monitor = self._follow(args)
         self.stopper, self._training = self._monitor.stopper, True
+        self._evaluated_step = None
         self._records_read, self._first_evaluated = 0, None
         self._catch_up(state, control)
 
@@ -68,6 +69,10 @@ class CoiStopping(TrainerCallback):  # type: ignore[misc]
         (records,) = broadcast_object_list([state.log_history[self._records_read :]])
         self._records_read = len(state.log_history)
         for record in records:
+            if self._monitor.val in record:
+                if record.get("step", -1) == self._evaluated_step:
+                    continue  # With eval_on_start, a resumed job scores its checkpoint again.
+                self._evaluated_step = record.get("step")
             self._monitor.update(record)
         if self.stopper.stopped:
             control.should_training_stop = True

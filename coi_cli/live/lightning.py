@@ -1,12 +1,19 @@
 """A callback for Lightning."""
 
-from typing import Any
-
-from lightning.pytorch.callbacks import EarlyStopping
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 from coi_cli.errors import CoiError
 from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
 from coi_cli.metric import Metric
+
+# The two packages have the same classes, and each Trainer takes only its own.
+_ONLY_OLD_IMPORTED = "pytorch_lightning" in sys.modules and "lightning" not in sys.modules
+if TYPE_CHECKING or (not _ONLY_OLD_IMPORTED and find_spec("lightning")):
+    from lightning.pytorch.callbacks import EarlyStopping
+else:
+    from pytorch_lightning.callbacks import EarlyStopping
 
 __all__ = ["CoiStopping"]
 
@@ -100,7 +107,7 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
         self._waiting, self._trained = None, []
         for value in trained:
             self.stopper.update(train=value)
-        if self.stopper.update(val):
+        if self.stopper.update(self._monitor.evaluated(val)):
             trainer.should_stop, self.stopped_epoch = True, trainer.current_epoch
             if self.verbose:
                 trainer.print(f"coi: {self.stopper}")

@@ -1,6 +1,7 @@
 """What the framework callbacks share: which logged names to follow, and which way is better."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, suggest
 from coi_cli.live.stopper import Stopper
-from coi_cli.metric import Metric
+from coi_cli.metric import CLEAR_OF_ZERO, Metric
 from coi_cli.policy import Policy
 
 RuleOrPolicy = str | os.PathLike[str] | Policy
@@ -56,7 +57,17 @@ class Monitor:
         return cls(Stopper(rule, **{**options, "mode": mode}), val, train)
 
     def update(self, logs: Mapping[str, Any]) -> bool:
-        return self.stopper.update(logs.get(self.val), logs.get(self.train))
+        return self.stopper.update(self.evaluated(logs.get(self.val)), logs.get(self.train))
+
+    def evaluated(self, value: Any) -> Any:
+        """None for the 0 that some jobs log as a loss when they skip an evaluation."""
+        if value is None or value != 0 or not parse_name(self.val).is_loss:
+            return value
+        best = self.stopper.best_value
+        if best is not None and best <= CLEAR_OF_ZERO:
+            return value
+        warnings.warn(f"{self.val} is exactly 0, which coi reads as not evaluated.", stacklevel=2)
+        return None
 
     def absence(self, logged: Iterable[str]) -> str:
         return f"coi monitors '{self.val}', which was not logged. {suggest(self.val, logged)}"

@@ -1,11 +1,12 @@
 """One setting, tested on a history that is still growing."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
-from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.errors import CoiError, require, require_choice, suggest
 from coi_cli.policy import Policy
 from coi_cli.rules import engine
 from coi_cli.rules.protocol import Block
@@ -36,6 +37,8 @@ class LiveRule:
         require(budget is None or budget >= 1, "The budget", "at least 1", budget)
         if isinstance(rule, Policy):
             planned = rule.budgets
+            if not budget and (problem := unknown_group(rule, group)):
+                warnings.warn(f"{problem} Its longest budget is used.", stacklevel=3)
             usual = planned.fixed or planned.by_group.get(group or "", planned.longest)
             return cls(rule.setting, budget or usual, on_nan)
         if not isinstance(rule, str) or rule.endswith(".json"):
@@ -59,3 +62,10 @@ class LiveRule:
             return None
         point = start + int(true.argmax())
         return Firing(point, f"{self.setting.rule.name}: {why_true(self.setting, block, point)}")
+
+
+def unknown_group(policy: Policy, group: str | None) -> str | None:
+    known = policy.budgets.by_group
+    if group is None or not known or group in known:
+        return None
+    return f"The policy has no group '{group}'. {suggest(group, known)}"

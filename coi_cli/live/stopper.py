@@ -26,7 +26,7 @@ class Stopper:
     `rule` is a setting such as "patience:n=5", or a `Policy`. `mode` (min or max) and `scale` (raw,
     fraction or percent) default to the policy's, or else to a loss's. `budget` is the planned
     number of evaluations; a policy has one for each `group` that it was tuned on. A NaN or
-    infinite validation value stops the run, unless `on_nan` is "skip".
+    infinite validation value stops the run, unless `on_nan` is "skip" or no finite one came yet.
     """
 
     def __init__(
@@ -60,6 +60,7 @@ class Stopper:
         """Whether the last update was a new best, which is when to save a checkpoint."""
         self._logged = np.empty((2, 64))
         self._train_total, self._train_count = 0.0, 0
+        self._nans_at_start = self._nans_in_a_row = 0
 
     @property
     def stopped(self) -> bool:
@@ -95,14 +96,14 @@ class Stopper:
         if train is not None and math.isfinite(train):
             self._train_total += train
             self._train_count += 1
-        if val is None:
+        if val is None or self._is_not_evaluated(val):
             return False
         mean_train = self._train_total / self._train_count if self._train_count else math.nan
         self._train_total, self._train_count = 0.0, 0
         if math.isfinite(val):
             self._add_point(val, mean_train)
             self._test_last_point()
-        elif self._rule.on_nan == "stop":
+        elif self._rule.on_nan == "stop" and self.points:
             self.reason = DIVERGED
         return self.stopped
 
@@ -116,7 +117,7 @@ class Stopper:
             "train": [value if math.isfinite(value) else None for value in train],
             "train_since_last_point": [self._train_total, self._train_count],
             "diverged": self.reason == DIVERGED,
-        }
+        } | ({"nans": [self._nans_at_start, self._nans_in_a_row]} if self._nans_at_start else {})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state_dict()`. Whether it has stopped is for this stopper's rule to say."""
@@ -125,6 +126,7 @@ class Stopper:
             logged = np.array([state["val"], state["train"]], dtype=float)
             total, number = state["train_since_last_point"]
             pending, diverged = (float(total), int(number)), state["diverged"]
+            at_start, in_a_row = map(int, state.get("nans", (0, 0)))
             if logged.ndim != 2 or not np.isfinite(logged[0]).all():
                 raise ValueError("its validation values are not finite numbers")
         except KeyError as error:
@@ -133,6 +135,7 @@ class Stopper:
             raise damaged(_WHAT, str(error), _REMEDY) from error
         self.reset()
         self._train_total, self._train_count = pending
+        self._nans_at_start, self._nans_in_a_row = at_start, in_a_row
         for val, train in logged.T.tolist():
             self._add_point(val, train)
         if diverged and self._rule.on_nan == "stop":
@@ -148,6 +151,13 @@ class Stopper:
 
     def __repr__(self) -> str:
         return f"<Stopper {self.setting}: {self}>"
+
+    def _is_not_evaluated(self, val: float) -> bool:
+        """A run that starts with NaN uses it for "not evaluated", for as long at a time."""
+        self._nans_in_a_row = self._nans_in_a_row + 1 if math.isnan(val) else 0
+        if not self.points:
+            self._nans_at_start = max(self._nans_at_start, self._nans_in_a_row)
+        return 0 < self._nans_in_a_row <= self._nans_at_start
 
     def _add_point(self, val: float, train: float) -> None:
         if self.points == self._logged.shape[1]:

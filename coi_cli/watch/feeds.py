@@ -33,6 +33,7 @@ class PathFeed:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.name, self._path, self._encoding = str(path), path, encoding
+        self._header = b""
 
     def version(self) -> object:
         with suppress(OSError, CoiError):  # A checkpoint may be deleted while we look.
@@ -44,7 +45,18 @@ class PathFeed:
         found = discover([self._path], self._encoding) if os.path.lexists(self._path) else []
         for own in found:
             own.source.growing = True
+        if len(found) == 1 and self._path.suffix in (".csv", ".tsv"):
+            self._restore_header(found[0].source)
         return found, False
+
+    def _restore_header(self, source: Source) -> None:
+        """After a rotation, a job goes on writing rows with no header above them."""
+        first, line_end, _ = source.head.partition(b"\n")
+        if not first[:1].isdigit():
+            self._header = first + line_end if line_end else self._header
+        elif self._header:
+            source.content = self._header + source.data
+            source.release()
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)

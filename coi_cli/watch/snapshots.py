@@ -22,12 +22,14 @@ def live_options(options: ReadOptions, rule: str | Policy) -> ReadOptions:
     return replace(options, mode=metric.mode, scale=metric.scale)
 
 
-def current_run(files: list[Found], where: str, options: ReadOptions, name: str | None) -> Run:
-    """Raises `NoPointsYetError` for a log that may yet get its first validation value."""
+def current_run(
+    files: list[Found], where: str, options: ReadOptions, name: str | None
+) -> tuple[Run, list[str]]:
+    """With the reader's notices. Raises `NoPointsYetError` if the first value may yet come."""
     if not files:
         raise NoPointsYetError(f"There is no log at {where} yet.")
     try:
-        runs = _read(files, where, options)
+        reading = _read(files, where, options)
     except NoColumnYetError as error:
         if _validates_by_another_name(files, where, options):
             raise CoiError(str(error)) from None
@@ -36,6 +38,7 @@ def current_run(files: list[Found], where: str, options: ReadOptions, name: str 
         if files[0].folder:
             raise NoPointsYetError(str(error)) from None
         raise
+    runs = reading.runs
     if name is not None:
         named = [run for run in runs if run.name == name]
         if not named:
@@ -48,20 +51,22 @@ def current_run(files: list[Found], where: str, options: ReadOptions, name: str 
             f"{where} holds {len(runs):,} runs ({listing(run.name for run in runs)}), and watch "
             "follows one. Pick it with `run`, or pass its own log."
         )
-    return runs[-1]
+    return runs[-1], reading.notices
 
 
-def _read(files: list[Found], where: str, options: ReadOptions) -> list[Run]:
+def _read(files: list[Found], where: str, options: ReadOptions) -> Reading:
+    for file in files:
+        file.source.skips_torn = True
     reading = Reading(options)
     reading.add_files(files)
     reading.finish(where)
-    return reading.runs
+    return reading
 
 
 def _validates_by_another_name(files: list[Found], where: str, options: ReadOptions) -> bool:
     """Columns appear as they are first logged, but not two evaluations late."""
     unnamed = replace(options, val=None, metric=None, policy_metric=None, mode=None, scale=None)
     try:
-        return any(len(run) >= 2 for run in _read(files, where, unnamed))
+        return any(len(run) >= 2 for run in _read(files, where, unnamed).runs)
     except CoiError:
         return False

@@ -1,5 +1,6 @@
 """`watch`: follow a log until the rule fires, or the input ends."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -41,6 +42,7 @@ class Watcher:
     """Points that were in the file from the start do not stop the run on their own."""
     scale_is_given: bool = True
     _run: Run | None = None
+    _history: Run | None = None
     _problem: CoiError | None = None
     _passed: Floats = field(default_factory=lambda: np.empty((2, 0)))
     """The points at which the rule is known to be false."""
@@ -75,7 +77,11 @@ class Watcher:
         ended, self._run, self._problem = False, None, None
         try:
             files, ended = self.feed.snapshot()
-            self._run = current_run(files, self.feed.name, self.options, self.run_name)
+            run, notices = current_run(files, self.feed.name, self.options, self.run_name)
+            self._run = self._with_history(run)
+            for notice in notices:
+                if "half-written" not in notice:  # Counts change as the log grows.
+                    self._tell(re.sub(r"\d+", "", notice), notice)
         except CoiError as error:
             self._problem = error
             if isinstance(error, NoColumnYetError):
@@ -86,9 +92,19 @@ class Watcher:
             pass  # A checkpoint was deleted while we looked.
         return ended
 
+    def _with_history(self, run: Run) -> Run:
+        """A log that now starts later than it did was rotated. Keep its earlier points."""
+        earlier = self._history
+        if earlier and len(run) and run.epoch[0] > earlier.epoch[0] and run.name == earlier.name:
+            self._tell("rotated", f"{self.feed.name} was rotated. Its earlier points still count.")
+            run = run.after(earlier)
+        if len(run):
+            self._history = run
+        return run
+
     def _judge(self, last_point_is_whole: bool) -> Verdict | None:
         run = self._run
-        if run is None:
+        if run is None or run.doubt:
             return None
         self._check_inputs(run)
         verdict = self._first_stop(run, last_point_is_whole)
@@ -104,6 +120,8 @@ class Watcher:
     def _first_stop(self, run: Run, last_point_is_whole: bool) -> Verdict | None:
         train = np.full(len(run), np.nan) if run.train is None else run.train
         nan = run.first_nonfinite if self.rule.on_nan == "stop" else None
+        if nan and not nan[0]:  # NaN before any finite value is no sign of divergence.
+            nan = (len(run), float(run.diverged_epochs[0])) if run.diverged and len(run) else None
         points = nan[0] if nan else len(run)
         # Lightning logs an epoch's training value just after its validation value.
         train_is_due = points > 1 and np.isnan(train[points - 1]) and ~np.isnan(train[points - 2])

@@ -8,6 +8,11 @@ import time
 import pytest
 from helpers import COMMAND, FIXTURES, overfitting_runs, replayed_stop, tidy_csv
 
+from coi_cli.live.rule import LiveRule
+from coi_cli.readers.options import ReadOptions
+from coi_cli.watch.feeds import PathFeed
+from coi_cli.watch.watcher import Watcher
+
 HEADER = "epoch,train_loss,val_loss\n"
 FIRES = HEADER + "0,3,3\n1,2,1\n2,1,2\n3,1,2\n"
 RULE = ("--rule", "patience:n=2")
@@ -125,7 +130,7 @@ def test_a_learned_policy_takes_a_budget(coi, write):
         ("", "", 3, "ended after 0 points"),
         (HEADER + "0,1,2\n1,1,1", "", 3, "ended after 2 points"),
         (FIRES.rstrip(), "", 0, "The best val_loss, 1, came at epoch 1"),
-        (HEADER + "0,1,nan\n", "", 0, "diverged"),
+        (HEADER + "0,1,2\n1,1,nan\n", "", 0, "diverged"),
         (HEADER + "0,1,2\n1,1,nan\n2,1,1\n", "", 0, "diverged"),
         (HEADER + "0,1,2\n1,1,nan\n2,1,1\n", "--on-nan skip", 3, "did not fire"),
         (FIRES + "4,1,nan\n", "", 0, "patience"),
@@ -146,3 +151,17 @@ def test_a_rule_that_could_never_fire_is_an_error(coi):
     coi("watch", "--rule", "pq", stdin=b"val_loss\n1\n2\n").refused("needs training values")
     policy = FIXTURES / "policy_v1.json"
     coi("watch", "--policy", policy, "--val", "val_loss", stdin=FIRES.encode()).refused("opposite")
+
+
+@pytest.mark.parametrize("header", ["epoch,val_loss\n", ""])
+def test_a_rotated_log_keeps_its_history(header, write):
+    path = write("log.csv", "epoch,val_loss\n1,0.5\n2,0.6\n")
+    feed = PathFeed(path, None)
+    feed.wait = lambda seconds: path.write_text(f"{header}3,0.7\n4,0.65\n")
+    watcher = Watcher(feed, LiveRule.of("patience:n=3", None, "stop"), ReadOptions(), print)
+    assert watcher.watch(timeout=0.5).line.startswith("Stop at point 4")
+
+
+def test_a_group_that_the_policy_lacks_is_refused(coi):
+    policy = FIXTURES / "policy_v1_forecast.json"
+    coi("watch", "--policy", policy, "--group", "typo").refused("no group 'typo'")
