@@ -76,8 +76,8 @@ def tune(
     scoring, hardware = Scoring(epoch_weight, error_weight, keep), Hardware(seconds_per_epoch, gpus)
     if framework and rules:
         raise CoiError("`framework` searches the framework's own rule, patience. Leave `rule` out.")
-    asked = [frameworks.expressible(framework)] if framework else parse_rules(rules)
-    curves = curves.head(horizon)
+    asked = [frameworks.expressible(framework, curves)] if framework else parse_rules(rules)
+    curves = frameworks.as_seen_by(framework, curves).head(horizon)
     request = Request(
         rules=asked,
         goal=goal,

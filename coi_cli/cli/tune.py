@@ -1,13 +1,16 @@
 """coi tune"""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from coi_cli.cli import options
 from coi_cli.cli.options import Input, ReplayOptions, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
+
+if TYPE_CHECKING:
+    from coi_cli.curves import Curves
 
 _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
 
@@ -66,7 +69,7 @@ def tune(
         raise CoiError("--by and --per-run are different tables. Ask for one at a time.")
     figure, out = out.beside_figure(plot, "tradeoff")
     rules = options.with_plugins(rules, plugins)
-    curves = source.read(paths)
+    curves = _read(source, paths, framework)
     protect([*curves.files, *(plugins or [])], out.file, save, figure)
     with progress_bar() as progress:
         chosen = asdict(aims) | asdict(replay)
@@ -99,3 +102,10 @@ def tune(
         below=below + figure_note(figure),
         notices=curves.notices + result.notices,
     )
+
+
+def _read(source: Input, paths: list[Path] | None, framework: str | None) -> "Curves":
+    """Ultralytics stops on its fitness, so that is read unless the user names another metric."""
+    if framework == "ultralytics" and not (source.val or source.metric):
+        source = replace(source, metric="fitness")
+    return source.read(paths)

@@ -13,6 +13,8 @@ _FIXED_DECIMALS = {
     "nemesid": 3,
     "diff": 3,
     "saved_pct": 1,
+    "pooled_saved_pct": 1,
+    "winner_kept_pct": 0,
     "after_best_pct": 0,
     "worst_regret_pct": 1,
     "regret_pct": 2,
@@ -46,7 +48,9 @@ def python_values(column: "pd.Series[Any]") -> list[Any]:
 
 def for_people(column: "pd.Series[Any]", digits: int | None) -> list[str]:
     name = str(column.name)
-    decimals = next((d for part, d in _FIXED_DECIMALS.items() if part in name), None)
+    decimals = _FIXED_DECIMALS.get(
+        "nemesid" if name.endswith("_nemesid") else re.sub("_(low|high)$", "", name)
+    )
     return [_cell(value, decimals if digits is None else digits) for value in python_values(column)]
 
 

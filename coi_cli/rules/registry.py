@@ -10,6 +10,7 @@ from coi_cli.rules.builtin.gap import OG
 from coi_cli.rules.builtin.noise import HNR
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.builtin.prechelt import GL, PQ, UP, P
+from coi_cli.rules.causality import check_causal
 from coi_cli.rules.protocol import Rule
 
 BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, FORECAST, NEVER)
@@ -29,6 +30,7 @@ def register_rule(rule: Rule) -> Rule:
     require(rule.fires in (">", ">=", "<", "<="), "fires", ">, >=, < or <=", repr(rule.fires))
     names = [param.name for param in rule.params]
     require(rule.threshold in names, "threshold", f"one of {names}", repr(rule.threshold))
+    check_causal(rule)
     RULES[rule.name] = rule
     return rule
 

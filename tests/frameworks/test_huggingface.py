@@ -70,13 +70,28 @@ def test_a_name_that_is_not_logged_warns(tmp_path):
 def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
     names, metric, values, stop = pasted("hf")
 
+    weights = []
+
     class Scripted(transformers.Trainer):
         def evaluation_loop(self, *arguments, **more):
             output = super().evaluation_loop(*arguments, **more)
             output.metrics[f"eval_{metric}"] = values[round(self.state.epoch) - 1]
+            weights.append(self.model.network[0].weight.detach().clone())
             return output
 
-    options = {"kind": Scripted, "num_train_epochs": 40, **names["arguments"]}
+    no_cadence = {"eval_strategy": "no", "save_strategy": "no"}
+    options = {"kind": Scripted, "num_train_epochs": 40, **no_cadence, **names["arguments"]}
     trainer = make_trainer(tmp_path, *names["callbacks"], **options)
     trainer.train()
     assert len(losses(trainer)) == stop
+    best = values.index((min if metric == "loss" else max)(values[:stop]))
+    assert trainer.model.network[0].weight.equal(weights[best])
+
+
+def test_the_pasted_lines_keep_the_logs_steps_and_never_count_step_0(coi, tmp_path):
+    options = {"eval_strategy": "steps", "eval_steps": 3, "eval_on_start": True}
+    trainer = make_trainer(tmp_path, num_train_epochs=30, **options)
+    trainer.train()
+    result = coi("tune", tmp_path, "--for", "hf", "--per-run", "--max-regret", "20")
+    assert "eval_steps=3" in result.err and "save_steps=3" in result.err
+    assert result.table["points"][0] == len(losses(trainer)) - 1

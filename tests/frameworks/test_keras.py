@@ -59,7 +59,18 @@ def test_monitored_names_give_the_direction_or_a_warning():
 
 def test_the_pasted_lines_stop_where_coi_predicted(pasted):
     names, metric, values, stop = pasted("keras", keras=keras)
-    script = keras.callbacks.LambdaCallback(
-        on_epoch_end=lambda epoch, logs: logs.update({f"val_{metric}": values[epoch]})
-    )
-    assert len(fit(build(), script, *names["callbacks"], epochs=40)["loss"]) == stop
+    model, weights = build(), []
+
+    def script(epoch, logs):
+        logs[f"val_{metric}"] = values[epoch]
+        weights.append(model.get_weights()[0])
+
+    scripted = keras.callbacks.LambdaCallback(on_epoch_end=script)
+    assert len(fit(model, scripted, *names["callbacks"], epochs=40)["loss"]) == stop
+    best = (np.argmin if metric == "loss" else np.argmax)(values[:stop])
+    assert (model.get_weights()[0] == weights[best]).all()
+
+
+def test_a_name_from_wandb_is_pasted_as_keras_logs_it(coi):
+    log = "epoch/loss,epoch/val_loss\n" + "".join(f"1,{1 + abs(e - 3)}\n" for e in range(40))
+    assert 'monitor="val_loss"' in coi("tune", "--for", "keras", stdin=log.encode()).words

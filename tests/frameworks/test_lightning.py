@@ -79,6 +79,24 @@ def test_two_processes_stop_together(tmp_path):
 
 def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
     names, metric, values, stop = pasted("lightning")
-    model = Model(lambda module: {f"val_{metric}": values[module.current_epoch]})
+    weights = {}
+
+    def script(model):
+        weights[model.current_epoch] = model.network[0].weight.detach().clone()
+        return {f"val_{metric}": values[model.current_epoch]}
+
+    model = Model(script)
     make_trainer(tmp_path, *names["callbacks"], max_epochs=40).fit(model)
     assert len(model.seen) == stop
+    best = values.index((min if metric == "loss" else max)(values[:stop]))
+    assert model.network[0].weight.equal(weights[best])
+
+
+def test_the_callback_works_with_only_pytorch_lightning():
+    program = (
+        "import sys; sys.modules['lightning'] = None\n"
+        "from coi_cli.live.lightning import CoiStopping\n"
+        "import pytorch_lightning\n"
+        "assert isinstance(CoiStopping('patience'), pytorch_lightning.Callback)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from helpers import SMALL
 
+from coi_cli.output.text import for_people
+
 NAMES = ["[red]x", "=1+1", "a|b_c", "x\x1b[31m"]
 
 
@@ -74,3 +76,7 @@ def test_columns_sort_digits_and_no_header(coi, write):
 )
 def test_bad_option(coi, flags, message):
     coi("evaluate", SMALL, *flags).refused(message)
+
+
+def test_a_users_column_is_not_rounded_like_one_of_ours():
+    assert for_people(pd.Series([0.0001], name="diffusion_lr"), None) == ["0.0001"]

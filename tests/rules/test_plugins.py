@@ -1,4 +1,7 @@
+import numpy as np
 import pytest
+
+from coi_cli import CoiError, Param, Rule, register_rule
 
 PLUGIN = """
 import coi_cli as coi
@@ -29,3 +32,16 @@ def test_plugin_rule_is_tuned_and_ranked_with_the_rest(coi, write):
 )
 def test_broken_plugin_is_named(coi, write, source, message):
     coi("evaluate", write("log.csv", LOG), "--plugin", write("own.py", source)).refused(message)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda block: block.val - np.nanmin(block.val, axis=1, keepdims=True),
+        lambda block: np.roll(block.val, -1, axis=1),
+        lambda block: block.val * 0 + block.points / block.val.shape[1],
+    ],
+)
+def test_a_rule_that_looks_ahead_is_refused(statistic):
+    with pytest.raises(CoiError, match="looks ahead"):
+        register_rule(Rule("peek", statistic, [Param("alpha", 0.5)]))

@@ -138,3 +138,9 @@ def test_the_bound_is_the_oracle_at_no_regret_and_above_every_rule():
     reached = result.frontiers.query("regret_pct < 50")
     bound = np.interp(reached["regret_pct"], *result.bound.to_numpy().T)
     assert (reached["saved_pct"] <= bound + 0.1).all()
+
+
+def test_a_horizon_leaves_the_budget_as_it_is():
+    curves, rule = make_curves(*RUNS[:3]), "mne:m=1,warmup=50%"
+    assert set(tune(curves, rule, horizon=40, max_regret=100).per_run["stop"]) == {31}
+    assert evaluate(curves, rule, horizon=40).per_run["stop"][1] == 31

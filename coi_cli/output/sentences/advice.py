@@ -34,8 +34,8 @@ def notices(result: Recommendation) -> list[str]:
     request, runs = result.request, result.per_run
     return [
         *result.left_out,
-        *mismatch(request.framework, result.policy.metric),
-        *data_caveats(result.curves),
+        *mismatch(request.framework, result.curves),
+        *data_caveats(result.curves, request.budget),
         *risks(_rows(result)[RECOMMENDED], runs[runs["rule"] == RECOMMENDED], result.goal),
         *on_the_number_of_runs(request.folds, result.goal),
         *_worth_learning(result),

@@ -1,58 +1,95 @@
-"""The lines that set up a framework's own early stopping."""
+"""The lines that set up a framework's own early stopping, and keep the model that was scored."""
 
 import json
 
-from coi_cli.metric import Metric
+import numpy as np
+
+from coi_cli.curves import Curves, Run
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.tuning.recommendation import Recommendation
 
 
 def lines_to_paste(result: Recommendation) -> str:
-    framework, setting, metric = (
-        result.request.framework,
-        result.policy.setting,
-        result.policy.metric,
-    )
-    keep = result.request.scoring.keep
-    if framework is None:
+    framework, setting = result.request.framework, result.policy.setting
+    if framework == "ultralytics":
+        n = setting["n"] if setting.rule is PATIENCE else 0
+        is_v5 = result.curves.runs[0].fitness_of == "yolov5"
+        return f"python train.py ... --patience {n}" if is_v5 else f"model.train(..., patience={n})"
+    if framework is None or setting.rule is not PATIENCE:
         return ""
-    if setting.rule is not PATIENCE:
-        return "model.train(..., patience=0)" if framework == "ultralytics" else ""
+    metric, keeps_best = result.policy.metric, result.request.scoring.keep == "best"
     n, delta = setting["n"], f"{setting['min_delta'] / metric.factor:.12g}"
     name = json.dumps(metric.name_with({"keras": "val_", "hf": "eval_"}.get(framework)))
-    watched = f'monitor={name}, mode="{metric.mode}"'
-    lines = {
-        "keras": [
-            "callbacks = [keras.callbacks.EarlyStopping(",
-            f"    {watched}, patience={n}, min_delta={delta},",
-            f"    restore_best_weights={keep == 'best'})]",
-        ],
-        "lightning": [
-            "from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint",
-            "callbacks = [",
-            f"    EarlyStopping({watched}, patience={n}, min_delta={delta}),",
-            *[f"    ModelCheckpoint({watched}),"] * (keep == "best"),
-            "]",
-        ],
-        "hf": [
+    if framework == "hf":
+        lines = [
             "from transformers import EarlyStoppingCallback",
             "callbacks = [EarlyStoppingCallback(",
             f"    early_stopping_patience={n}, early_stopping_threshold={delta})]",
             "arguments = dict(  # for TrainingArguments",
+            f"    {_hf_cadence(result.curves.runs[0])},",
             f"    metric_for_best_model={name}, greater_is_better={metric.mode == 'max'},",
-            f"    load_best_model_at_end={keep == 'best'})",
-        ],
-        "ultralytics": [f"model.train(..., patience={n})"],
-    }
-    return "\n".join(lines[framework])
-
-
-def mismatch(framework: str | None, metric: Metric) -> list[str]:
-    if framework == "ultralytics" and not metric.val.endswith(("50-95(B)", "0.5:0.95")):
-        return [
-            "Ultralytics counts patience on its fitness, which is mAP50-95 for detection, and "
-            f"these runs were read by {metric.val}. Pass `val='metrics/mAP50-95(B)'`."
+            f"    load_best_model_at_end={keeps_best})",
         ]
-    if framework and "+" in metric.val:
-        return [f"{metric.val} is a sum of columns. Log it under one name, and monitor that."]
+        return "\n".join(lines)
+    watched = f'monitor={name}, mode="{metric.mode}"'
+    stopping = f"{watched}, patience={n}, min_delta={delta}"
+    write = _keras if framework == "keras" else _lightning
+    return "\n".join(write(watched, stopping, keeps_best))
+
+
+def _keras(watched: str, stopping: str, keeps_best: bool) -> list[str]:
+    lines = ["callbacks = [", "    keras.callbacks.EarlyStopping(", f"        {stopping}),"]
+    if keeps_best:
+        lines += [
+            "    # Never stops. It restores the true best, which min_delta would hide.",
+            "    keras.callbacks.EarlyStopping(",
+            f"        {watched}, patience=10**9,",
+            "        restore_best_weights=True),",
+        ]
+    return [*lines, "]"]
+
+
+def _lightning(watched: str, stopping: str, keeps_best: bool) -> list[str]:
+    if not keeps_best:
+        return [
+            "from lightning.pytorch.callbacks import EarlyStopping",
+            f"callbacks = [EarlyStopping({stopping})]",
+        ]
+    return [
+        "import torch",
+        "from lightning.pytorch.callbacks import (",
+        "    EarlyStopping, LambdaCallback, ModelCheckpoint)",
+        f"best = ModelCheckpoint({watched})",
+        "callbacks = [",
+        f"    EarlyStopping({stopping}),",
+        "    best,",
+        "    LambdaCallback(on_fit_end=lambda trainer, model: model.load_state_dict(",
+        '        torch.load(best.best_model_path, weights_only=False)["state_dict"])),',
+        "]",
+    ]
+
+
+def _hf_cadence(run: Run) -> str:
+    """Evaluate as often as the logs did, and save then too: only a checkpoint can be restored."""
+    each_epoch = run.unit != "step" and np.allclose(np.diff(run.epoch), 1, atol=0.02)
+    counts = run.epoch if run.steps is None else run.steps
+    if each_epoch or (run.steps is None and run.unit != "step"):
+        return 'eval_strategy="epoch", save_strategy="epoch"'
+    every = round(float(np.nanmedian(np.diff(counts))))
+    return (
+        f'eval_strategy="steps", eval_steps={every},\n    save_strategy="steps", save_steps={every}'
+    )
+
+
+def mismatch(framework: str | None, curves: Curves) -> list[str]:
+    run = curves.runs[0]
+    if framework == "ultralytics":
+        if run.fitness_of:
+            return []
+        return [
+            f"Ultralytics counts patience on its fitness, and these runs were read by "
+            f"{run.metric.val}, so it will stop elsewhere. Pass `metric='fitness'`."
+        ]
+    if framework and "+" in run.metric.val:
+        return [f"{run.metric.val} is a sum of columns. Log it under one name, and monitor that."]
     return []

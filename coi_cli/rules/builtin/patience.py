@@ -7,13 +7,19 @@ from coi_cli.rules import grid_values
 from coi_cli.rules.builtin.prechelt import best_so_far
 from coi_cli.rules.protocol import Axes, Block, DataScale, Param, Rule
 
+_STYLES = ("keras", "hf", "ultralytics", "yolov5")
+
 
 def points_since_improvement(block: Block, min_delta: float, relative: bool, style: str) -> Floats:
     best = block.cached(best_so_far)[:, :-1]
     if style == "hf":
         best = best - (min_delta * np.abs(best) if relative else min_delta)
     improved = np.ones(block.val.shape, dtype=bool)
-    np.less(block.val[:, 1:], best, out=improved[:, 1:])
+    (np.less_equal if style == "yolov5" else np.less)(block.val[:, 1:], best, out=improved[:, 1:])
+    if style == "ultralytics":
+        # It does not count while its best fitness is 0, which is an error of 100, or 0 if negated.
+        first = block.val[:, :1]
+        improved[:, 1:] |= (best == first) & np.isin(first, (0, 100))
     if style == "keras" and min_delta > 0:
         _drop_small_gains(improved, block.val, min_delta, relative)
     column = np.arange(block.val.shape[1], dtype=float)
@@ -54,7 +60,7 @@ PATIENCE = Rule(
         Param("n", 10, "points to wait", grid=[1, 2, 3, 5, 7, 10, 15, 20, 30, 50], low=1),
         Param("min_delta", 0.0, "least gain that counts", low=0),
         Param("relative", False, "min_delta is a share of |best|", modifies="min_delta"),
-        Param("style", "keras", "hf lets best follow every gain", choices=["keras", "hf"]),
+        Param("style", "keras", "the framework to match exactly", choices=_STYLES),
     ],
     threshold="n",
     fires=">=",
