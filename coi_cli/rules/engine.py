@@ -1,16 +1,17 @@
 """From a rule's statistic to where it is true and where it first fires."""
 
-import math
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
-from itertools import product
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, product, repeat
 
 import numpy as np
 
-from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
 from coi_cli.errors import CoiError
-from coi_cli.rules.protocol import TOLERANCE, Block, Rule, Value
+from coi_cli.rules.protocol import EVERY, TOLERANCE, WARMUP, Block, Param, Rule, Value
 from coi_cli.rules.settings import Grid, Setting, member_names
+from coi_cli.rules.values import in_points, is_share
 
 Votes = Mapping[str, Flags]
 """Where each of COI's members is true."""
@@ -22,6 +23,8 @@ _FEW_CUTOFFS = 16
 def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Floats:
     rule = setting.rule
     shape = {p.name: setting[p.name] for p in rule.params if p.name != rule.threshold}
+    if any(is_share(rule.all_params[name], value) for name, value in shape.items()):
+        return _statistic_by_budget(setting, block, votes)
     if rule.has_members:
         votes = member_votes(setting.members, block) if votes is None else votes
         ballots = [votes[name] for name in member_names(shape.pop("members"))]
@@ -30,6 +33,24 @@ def statistic(setting: Setting, block: Block, votes: Votes | None = None) -> Flo
         require_model(setting)
         shape["model"] = setting.model
     return block.cached(rule.statistic, **shape)
+
+
+def _statistic_by_budget(setting: Setting, block: Block, votes: Votes | None) -> Floats:
+    """A window that is a share of the budget has another length for each budget."""
+    result = block.blank()
+    for budget in np.unique(block.budget).tolist():
+        rows = block.budget == budget
+        part = Block(block.val[rows], block.train[rows], block.budget[rows], block.needed_from)
+        own_votes = None if votes is None else {name: own[rows] for name, own in votes.items()}
+        result[rows] = statistic(for_budget(setting, budget), part, own_votes)
+    return result
+
+
+def for_budget(setting: Setting, budget: int) -> Setting:
+    """The setting with its own shares of the budget as points."""
+    params = setting.rule.all_params
+    values = {name: in_points(params[name], own, budget) for name, own in setting.values.items()}
+    return replace(setting, values=values)
 
 
 def require_model(setting: Setting) -> None:
@@ -55,6 +76,9 @@ def truth(setting: Setting, block: Block) -> Flags:
 
 def truth_by_run(setting: Setting, block: Block, thresholds: Sequence[Value]) -> Flags:
     """As `truth`, with a threshold of its own for each run."""
+    param = setting.rule.all_params[setting.rule.threshold]
+    if any(is_share(param, own) for own in thresholds):
+        thresholds = list(map(partial(in_points, param), cycle(thresholds), block.budget.tolist()))
     values, cutoffs = statistic(setting, block), _cutoffs(setting.rule, thresholds)[:, None]
     true = values > cutoffs if _sign(setting.rule) > 0 else values < -cutoffs
     allowed = _allowed(block, setting["every"], setting["warmup"])
@@ -70,14 +94,16 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
     votes = member_votes(grid.members, block) if votes is None else votes
     gates = [name for name in ("every", "warmup") if name in grid.axes]
     shapes = [name for name in grid.axes if name != rule.threshold and name not in gates]
-    cutoffs = _cutoffs(rule, grid.axis(rule.threshold))
+    cutoffs = _cutoffs(
+        rule, _by_run(rule.all_params[rule.threshold], grid.axis(rule.threshold), block)
+    )
     parts = []
     for values in product(*(grid.axes[name] for name in shapes)):
         shaped = Setting(rule, dict(zip(shapes, values, strict=True)), model=grid.model)
         raw = statistic(shaped, block, votes)
         strength = raw if _sign(rule) > 0 else -raw
         for every, warmup in product(grid.axis("every"), grid.axis("warmup")):
-            allowed = _allowed(block, int(every), warmup)
+            allowed = _allowed(block, every, warmup)
             gated = strength if allowed is None else np.where(allowed, strength, -np.inf)
             parts.append(_first_above(gated, cutoffs))
 
@@ -87,26 +113,41 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
 
 
 def _first_above(strength: Floats, cutoffs: Floats) -> Ints:
-    """(runs, cutoffs) points, which are one past the last where a cutoff is never passed."""
-    firsts = np.full((len(strength), len(cutoffs)), strength.shape[1], dtype=np.int32)
-    if len(cutoffs) <= _FEW_CUTOFFS:
-        above = strength[:, None, :] > cutoffs[:, None]
+    """(runs, cutoffs) points, which are one past the last where a cutoff is never passed.
+
+    `cutoffs` has one row for all runs, or a row for each.
+    """
+    firsts = np.full((len(strength), cutoffs.shape[1]), strength.shape[1], dtype=np.int32)
+    if cutoffs.shape[1] <= _FEW_CUTOFFS:
+        above = strength[:, None, :] > cutoffs[:, :, None]
         first = above.argmax(axis=2)
         np.copyto(firsts, first, where=(first > 0) | above[:, :, 0])
     else:
         # A running maximum is sorted, so one search finds the first crossing of every cutoff.
         rows = np.flatnonzero((strength > cutoffs.min()).any(axis=1))
         peaks = np.maximum.accumulate(np.fmax(strength[rows], -np.inf), axis=1)
-        for row, own in zip(rows.tolist(), peaks, strict=True):
-            firsts[row] = own.searchsorted(cutoffs, "right")
+        wanted = repeat(cutoffs[0]) if len(cutoffs) == 1 else cutoffs[rows]
+        if len(rows):
+            firsts[rows] = [
+                own.searchsorted(its, "right") for own, its in zip(peaks, wanted, strict=False)
+            ]
     return firsts + 1
+
+
+def _by_run(param: Param, values: Sequence[Value], block: Block) -> Array:
+    """The values in points: one row for all runs or, if some are shares, a row for each."""
+    if not any(is_share(param, own) for own in values):
+        return np.array([values])
+    budgets, places = np.unique(block.budget, return_inverse=True)
+    rows = [[in_points(param, own, budget) for own in values] for budget in budgets.tolist()]
+    return np.array(rows)[places]
 
 
 def _sign(rule: Rule) -> int:
     return 1 if rule.fires.startswith(">") else -1
 
 
-def _cutoffs(rule: Rule, thresholds: Sequence[Value]) -> Floats:
+def _cutoffs(rule: Rule, thresholds: Sequence[Value] | Array) -> Floats:
     """What the statistic, turned so that higher fires, has to exceed."""
     turned = _sign(rule) * np.array(thresholds, dtype=float)
     # From about a million on, the tolerance is lost in rounding.
@@ -115,13 +156,10 @@ def _cutoffs(rule: Rule, thresholds: Sequence[Value]) -> Floats:
     return cutoffs
 
 
-def _allowed(block: Block, every: int, warmup: Value) -> Flags | None:
+def _allowed(block: Block, every: Value, warmup: Value) -> Flags | None:
     if every == 1 and warmup == 0:
         return None
-    if isinstance(warmup, str):
-        share = Fraction(warmup.removesuffix("%")) / 100
-        last_silent = np.array([[math.floor(share * budget)] for budget in block.budget.tolist()])
-    else:
-        last_silent = np.array([[warmup]])
-    allowed: Flags = (block.points > last_silent) & (block.points % every == 0)
+    allowed: Flags = block.points > _by_run(WARMUP, [warmup], block)
+    if every != 1:
+        allowed = allowed & (block.points % _by_run(EVERY, [every], block) == 0)
     return allowed

@@ -66,6 +66,10 @@ class Param:
     choices: Sequence[str] = ()
     modifies: str | None = None
     """Another parameter, without which this one has no effect."""
+    counts_points: bool = False
+    """It then also takes a share of the budget, and follows a change of cadence."""
+    optional: bool = False
+    """At its default it is off, and a stored setting leaves it out."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +82,14 @@ class DataScale:
     """The median size of the runs' best validation values."""
 
 
-EVERY = Param("every", 1, "true only at points that this divides", low=1)
-WARMUP = Param("warmup", 0, "false up to this point, or this share of the budget (70%)", low=0)
+EVERY = Param("every", 1, "true only at points that this divides", low=1, counts_points=True)
+WARMUP = Param(
+    "warmup",
+    0,
+    "false up to this point, or this share of the budget (70%)",
+    low=0,
+    counts_points=True,
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,8 @@ class Learner:
     fewest_runs: int = 2
     enough_runs: int = 2
     """From this many runs on, `tune` suggests the rule."""
+    shipped: Callable[[], Any] | None = None
+    """Gives the ready-trained model of a rule that needs no fitting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +141,8 @@ class Rule:
     learner: Learner | None = None
     has_members: bool = False
     """Its parameter `members` names other rules, whose true/false arrays follow the block."""
+    reason: Callable[[Block, int, Any], str] | None = None
+    """Why it is true at a point of the block's first run, given the model, in plain words."""
 
     def __post_init__(self) -> None:
         if self.load_model and not self.learner:
@@ -137,6 +151,10 @@ class Rule:
     @property
     def learned(self) -> bool:
         return self.learner is not None
+
+    @property
+    def needs_fitting(self) -> bool:
+        return self.learner is not None and self.learner.shipped is None
 
     @property
     def all_params(self) -> dict[str, Param]:

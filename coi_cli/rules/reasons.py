@@ -19,7 +19,8 @@ class Agreement(NamedTuple):
 
 def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | None:
     """For the block's first run, in the window that ends at `point`."""
-    k, votes = setting["k"], engine.member_votes(setting.members, block)
+    k = engine.for_budget(setting, int(block.budget[0]))["k"]
+    votes = engine.member_votes(setting.members, block)
     names, windows = list(votes), [vote[:1, point - k : point] for vote in votes.values()]
     found = [
         Agreement((names[a], names[b]), (point - k + 1, point), float(correlation[0, 0]))
@@ -29,7 +30,9 @@ def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | No
 
 
 def why_true(setting: Setting, block: Block, point: int) -> str:
-    rule = setting.rule
+    rule, setting = setting.rule, engine.for_budget(setting, int(block.budget[0]))
+    if rule.reason:
+        return rule.reason(block, point, setting.model)
     value = engine.statistic(setting, block)[0, point - 1]
     shown = f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     test = f"{shown} {rule.fires} {format_value(setting[rule.threshold])}"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coi_cli.rules.protocol import Param, Rule, Value
-from coi_cli.rules.values import format_value
+from coi_cli.rules.values import format_value, is_share
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,34 @@ class Setting:
 
     @property
     def uses_train(self) -> bool:
-        return self.rule.needs_train or self.rule.learned or any(m.uses_train for m in self.members)
+        return (
+            self.rule.needs_train
+            or self.rule.needs_fitting
+            or any(m.uses_train for m in self.members)
+        )
 
     def spelled_out(self) -> "Setting":
         """The same setting with every default written down."""
         return replace(
             self,
-            values={name: self[name] for name in self.rule.all_params},
+            values={
+                name: self[name]
+                for name, param in self.rule.all_params.items()
+                if not param.optional or self[name] != param.default
+            },
             members=tuple(member.spelled_out() for member in self.members),
         )
+
+    def stretched(self, factor: float) -> "Setting":
+        """The same rule for a run with `factor` times as many points over the same training."""
+        values = dict(self.values)
+        for name, param in self.rule.all_params.items():
+            is_off = self[name] == param.default and (name == "every" or param.optional)
+            if param.counts_points and not (is_off or is_share(param, self[name])):
+                points = math.ceil(round(self[name] * factor, 6))
+                values[name] = int(min(max(points, param.low), param.high))
+        members = tuple(member.stretched(factor) for member in self.members)
+        return replace(self, values=values, members=members)
 
     def without_idle_values(self) -> "Setting":
         """The same setting, less the values that leaving out would give anyway."""
@@ -93,7 +112,8 @@ class Grid:
 
     @property
     def uses_budget(self) -> bool:
-        shares = any(isinstance(value, str) for value in self.axis("warmup"))
+        params = self.rule.all_params
+        shares = any(is_share(params[name], own) for name in self.axes for own in self.axes[name])
         return self.rule.needs_budget or shares or any(own.uses_budget for own in self.members)
 
     def axis(self, name: str) -> tuple[Value, ...]:

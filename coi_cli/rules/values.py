@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from decimal import Decimal
+from fractions import Fraction
 
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.rules.protocol import WARMUP, Param, Value
@@ -26,6 +27,19 @@ def in_grid_order(values: Iterable[Value]) -> tuple[Value, ...]:
         return (1, float(value[:-1])) if value.endswith("%") else (2, 0)
 
     return tuple(sorted(dict.fromkeys(values), key=place))
+
+
+def is_share(param: Param, value: Value) -> bool:
+    return param.counts_points and isinstance(value, str)
+
+
+def in_points(param: Param, value: Value, budget: int) -> Value:
+    """A share of the budget as whole points. A warm-up ends within it, and a wait lasts it out."""
+    if not is_share(param, value):
+        return value
+    points = Fraction(str(value).removesuffix("%")) / 100 * budget
+    whole = math.floor(points) if param is WARMUP else math.ceil(points)
+    return int(min(max(whole, param.low), param.high))
 
 
 def format_value(value: Value) -> str:
@@ -66,9 +80,10 @@ def _parse_value(what: str, param: Param, text: str) -> Value:
         if param.choices:
             require_choice(f"value for {what}", text.lower(), param.choices)
         return text.lower().replace(" ", "")
-    if param is WARMUP and text.endswith("%"):
+    if param.counts_points and text.endswith("%"):
         share = _number(what, text[:-1])
         require(0 <= share <= 100, what, "from 0% to 100%", text)
+        require(share > 0 or param.low <= 0, what, "above 0%", text)
         return f"{format_value(share)}%"
     number = _number(what, text)
     require(number >= param.low, what, f"at least {param.low:g}", text)

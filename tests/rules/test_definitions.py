@@ -3,12 +3,13 @@
 import literal
 import numpy as np
 import pytest
-from helpers import NAN, replayed_stop
+from helpers import NAN, make_curves, make_run, replayed_stop
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from strategies import PARAMS, curves, rule_text
 
+from coi_cli import evaluate
 from coi_cli.rules import engine
 from coi_cli.rules.builtin.coi import pair_correlations
 from coi_cli.rules.protocol import Block
@@ -72,3 +73,28 @@ def test_correlation_agrees_with_scipy(k, peer):
 
 def test_a_large_threshold_is_still_inclusive():
     assert replayed_stop("mne:m=1100000", np.ones(1_100_001)) == 1_100_000
+
+
+@pytest.mark.parametrize(
+    ("shares", "points"),
+    [
+        ("patience:n=35%", "patience:n={0}"),
+        ("mne:m=35%", "mne:m={0}"),
+        ("up:s=1,k=35%", "up:s=1,k={0}"),
+        ("gl:alpha=1,every=35%", "gl:alpha=1,every={0}"),
+        ("p:k=35%,alpha=200", "p:k={0},alpha=200"),
+    ],
+)
+def test_a_share_is_that_many_points_of_each_runs_budget(shares, points):
+    val = [abs(point - 4) + 1 for point in range(30)]
+    runs = [make_run(val, val, name=f"b{budget}", budget=budget) for budget in (20, 30)]
+    stops = evaluate(make_curves(*runs), shares).per_run["stop"].tolist()[1::2]
+    assert stops == [replayed_stop(points.format(n), val, val) for n in (7, 11)]
+
+
+def test_patience_grows_with_the_best_point_and_can_judge_a_mean():
+    val = [10 - point for point in range(10)] + [5] * 20
+    assert replayed_stop("patience:n=2,growth=0.3", val) == 10 + 2 + 3
+    # The means of two are 9, 5, 4, 6.5, 5, 3.5, 3.5, 4, 4, 4.
+    val = [9, 1, 7, 6, 4, 3, 4, 4, 4, 4]
+    assert [replayed_stop(f"patience:n=3,smooth={w}", val) for w in (1, 2)] == [5, 9]

@@ -76,7 +76,7 @@ COI = Rule(
     source="Vilares Ferro et al. 2024",
     statistic=agreement,
     params=[
-        Param("k", 5, "window length", grid=[5], low=2, high=10_000),
+        Param("k", 5, "window length", grid=[5], low=2, high=10_000, counts_points=True),
         Param("alpha", 0.7, "correlation to exceed", grid=steps(0.5, 1, 0.1), low=0, high=1),
         Param("corr", "pearson", "equal on true/false values", choices=["pearson", "spearman"]),
         Param("constant", "zero", "what two all-true windows count as", choices=["zero", "agree"]),

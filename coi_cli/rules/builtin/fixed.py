@@ -18,7 +18,9 @@ MNE = Rule(
     formula="e",
     source="Vilares Ferro et al. 2024",
     statistic=point_number,
-    params=[Param("m", 100, "the point to stop at", grid=range(10, 101, 10), low=1)],
+    params=[
+        Param("m", 100, "the point to stop at", grid=range(10, 101, 10), low=1, counts_points=True)
+    ],
     threshold="m",
     fires=">=",
     wide=lambda scale, given: {"m": grid_values.lengths(scale.most_points), "warmup": []},

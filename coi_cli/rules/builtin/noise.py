@@ -43,7 +43,7 @@ HNR = Rule(
     source="Vilares Ferro et al. 2024",
     statistic=noise_ratio,
     params=[
-        Param("k", 5, "window length", grid=[5], low=1, high=10_000),
+        Param("k", 5, "window length", grid=[5], low=1, high=10_000, counts_points=True),
         Param("alpha", 5.0, "largest ratio", grid=steps(5, 25, 0.5)),
         Param("absolute", False, "sum the terms' magnitudes, which measures jitter"),
         Param("scale", 1.0, "multiplies the ratio", low=1e-12),

@@ -10,7 +10,11 @@ from coi_cli.rules.protocol import Axes, Block, DataScale, Param, Rule
 _STYLES = ("keras", "hf", "ultralytics", "yolov5")
 
 
-def points_since_improvement(block: Block, min_delta: float, relative: bool, style: str) -> Floats:
+def points_since_improvement(
+    block: Block, min_delta: float, relative: bool, style: str, growth: float, smooth: int
+) -> Floats:
+    if smooth > 1:
+        block = Block(_moving_mean(block.val, smooth), block.train, block.budget)
     best = block.cached(best_so_far)[:, :-1]
     if style == "hf":
         best = best - (min_delta * np.abs(best) if relative else min_delta)
@@ -23,8 +27,18 @@ def points_since_improvement(block: Block, min_delta: float, relative: bool, sty
     if style == "keras" and min_delta > 0:
         _drop_small_gains(improved, block.val, min_delta, relative)
     column = np.arange(block.val.shape[1], dtype=float)
-    waited: Floats = column - np.maximum.accumulate(improved * column, axis=1)
-    return waited
+    last_gain = np.maximum.accumulate(improved * column, axis=1)
+    waited: Floats = column - last_gain
+    return waited - growth * (last_gain + 1) if growth else waited
+
+
+def _moving_mean(values: Floats, window: int) -> Floats:
+    """Added up window by window: a running sum's rounding would turn a plateau into gains."""
+    total = values.copy()
+    for back in range(1, min(window, values.shape[1])):
+        total[:, back:] += values[:, :-back]
+    mean: Floats = total / np.minimum(np.arange(1, values.shape[1] + 1), window)
+    return mean
 
 
 def _drop_small_gains(lows: Flags, val: Floats, min_delta: float, relative: bool) -> None:
@@ -53,14 +67,31 @@ PATIENCE = Rule(
     name="patience",
     measures="points without enough improvement",
     summary="Patience: no improvement for n points.",
-    formula="points since v[e] < best - min_delta last held",
+    formula="points since v[e] < best - min_delta last held, less growth * that point",
     source="Keras, Lightning, XGBoost, LightGBM; Hugging Face and Ignite with style=hf",
     statistic=points_since_improvement,
     params=[
-        Param("n", 10, "points to wait", grid=[1, 2, 3, 5, 7, 10, 15, 20, 30, 50], low=1),
+        Param(
+            "n",
+            10,
+            "points to wait",
+            grid=[1, 2, 3, 5, 7, 10, 15, 20, 30, 50],
+            low=1,
+            counts_points=True,
+        ),
         Param("min_delta", 0.0, "least gain that counts", low=0),
         Param("relative", False, "min_delta is a share of |best|", modifies="min_delta"),
         Param("style", "keras", "the framework to match exactly", choices=_STYLES),
+        Param("growth", 0.0, "extra wait for each point up to the best", low=0, optional=True),
+        Param(
+            "smooth",
+            1,
+            "judge the mean of this many values",
+            low=1,
+            high=10_000,
+            counts_points=True,
+            optional=True,
+        ),
     ],
     threshold="n",
     fires=">=",

@@ -9,7 +9,7 @@ from coi_cli.scores import share_of
 
 _SOURCE = "Prechelt 1998, as used by Vilares Ferro et al. 2024"
 _ALPHAS = steps(1, 5, 0.5)
-_WINDOW = Param("k", 5, "window length", grid=[5], low=2, high=10_000)
+_WINDOW = Param("k", 5, "window length", grid=[5], low=2, high=10_000, counts_points=True)
 _SCALE = Param("scale", 100.0, "100 as in the paper; 1000 is Prechelt's form", low=1e-12)
 
 
@@ -122,7 +122,7 @@ UP = Rule(
     statistic=rises_in_a_row,
     params=[
         Param("s", 5, "strips in a row", grid=[5], low=1),
-        Param("k", 5, "strip length", grid=[5], low=1),
+        Param("k", 5, "strip length", grid=[5], low=1, counts_points=True),
     ],
     threshold="s",
     fires=">=",
