@@ -44,7 +44,7 @@ def report(
     curves = source.read(paths)
     protect([*curves.files, *(plugins or [])], output)
     # A learned rule has no grid to tune with hindsight.
-    plain = [text for text in rules or [] if not parse_rules(text)[0].rule.learned]
+    plain = [text for text in rules or [] if not parse_rules(text)[0].rule.needs_fitting]
     with progress_bar() as progress:
         tuning = tune(curves, rules, progress=progress, **asdict(aims), **asdict(replay))
         ranking, stability = (

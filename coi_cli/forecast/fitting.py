@@ -11,7 +11,7 @@ from coi_cli import scores
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.curves import Budgets, Run
 from coi_cli.errors import import_extra
-from coi_cli.forecast.inputs import input_names, input_rows
+from coi_cli.forecast.inputs import FORECAST_INPUTS, input_rows
 from coi_cli.forecast.trees import Forest
 from coi_cli.rules.batches import Batch, over_batches
 from coi_cli.rules.protocol import Fitted
@@ -50,7 +50,7 @@ def fit(
     runs: Sequence[Run], fold: Ints, budgets: Budgets, scoring: scores.Scoring, seed: int
 ) -> Fitted:
     """A booster without each fold, and their average as the model."""
-    xgboost, inputs = import_extra("xgboost", "predict", "Fitting forecast"), input_names()
+    xgboost, inputs = import_extra("xgboost", "predict", "Fitting forecast"), FORECAST_INPUTS
     owners, rows, gains = _examples(runs, budgets, inputs, scoring, seed)
     start, boosters = max(float(gains.mean()), 1e-6), []
     for left_out in range(fold.max() + 1):
@@ -73,14 +73,16 @@ def _examples(
     def work(batch: Batch) -> tuple[Ints, Array, Floats]:
         columns = (shares[batch.rows] * (batch.lengths - 1)).astype(int)
         where = (np.repeat(np.arange(len(columns)), each), columns.ravel())
-        gains = _gain_left(batch, columns, scoring)
+        gains = gain_left(batch, columns, scoring)
         return batch.rows[where[0]], input_rows(batch.block, inputs, where), gains.ravel()
 
     owners, rows, gains = map(np.concatenate, zip(*over_batches(work, runs, budgets), strict=True))
     return owners, rows, gains
 
 
-def _gain_left(batch: Batch, columns: Ints, scoring: scores.Scoring) -> Floats:
+def gain_left(
+    batch: Batch, columns: Ints, scoring: scores.Scoring, steepness: float = 0.05
+) -> Floats:
     """Regret per percent of budget left, plus a little of the steepest gain from there."""
     regret = scores.regret_pct(scoring.kept(batch.block.val), batch.best)
     now = np.take_along_axis(regret, columns, axis=1)
@@ -90,24 +92,30 @@ def _gain_left(batch: Batch, columns: Ints, scoring: scores.Scoring) -> Floats:
         ahead = np.arange(regret.shape[1]) - columns[:, [i]]
         cost = 100 * np.where(ahead > 0, ahead, np.inf) / batch.lengths
         steepest[:, i] = np.fmax.reduce((now[:, [i]] - regret) / cost, axis=1)
-    gain: Floats = now / np.maximum(budget_left, 2) + 0.05 * np.minimum(steepest, 5)
+    gain: Floats = now / np.maximum(budget_left, 2) + steepness * np.minimum(steepest, 5)
     return gain
 
 
-def average(boosters: Sequence[Any], inputs: tuple[str, ...], start: float) -> Forest:
+def average(
+    boosters: Sequence[Any], inputs: tuple[str, ...], start: float, depth: int = _DEPTH
+) -> Forest:
     """The boosters' geometric mean, as one forest."""
     dumps = (json.loads(booster.save_raw("json")) for booster in boosters)
     trees = [t for dump in dumps for t in dump["learner"]["gradient_booster"]["model"]["trees"]]
-    features, thresholds, leaves = map(np.array, zip(*map(_filled_out, trees), strict=True))
+    features, thresholds, leaves = map(
+        np.array, zip(*(_filled_out(own, depth) for own in trees), strict=True)
+    )
     leaves = (leaves / len(boosters)).round(7)
     return Forest(inputs, float(np.log(start)), features, thresholds.astype(np.float32), leaves)
 
 
-def _filled_out(tree: dict[str, list[Any]]) -> tuple[list[int], list[float], list[float]]:
+def _filled_out(
+    tree: dict[str, list[Any]], depth: int
+) -> tuple[list[int], list[float], list[float]]:
     """A tree at full depth: an early leaf becomes a split with itself on both sides."""
     left, right, value = tree["left_children"], tree["right_children"], tree["split_conditions"]
     level, features, thresholds = [0], [], []
-    for _ in range(_DEPTH):
+    for _ in range(depth):
         features += [tree["split_indices"][node] if left[node] >= 0 else 0 for node in level]
         thresholds += [value[node] if left[node] >= 0 else 0.0 for node in level]
         level = [

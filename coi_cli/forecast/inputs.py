@@ -1,30 +1,38 @@
-"""What `forecast` knows of a run at each point: its history and budget, free of the loss's scale.
+"""What a learned rule knows at each point: the run's history and budget, free of its scale.
 
 Saved policies refer to these by name, so an input's definition never changes. Add a new name.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from coi_cli._util.arrays import Array, Floats
+from coi_cli.forecast.trees import Forest
 from coi_cli.rules.protocol import Block
 
 _MISSING = -1e9
 _TINY = 1e-9
 
+FORECAST_INPUTS = (
+    *("point", "budget_used", "budget_left", "budget_at_best", "since_best", "share_since_best"),
+    *("record_rate", "above_best", "level_above_best", "train_above_best", "gain", "train_gain"),
+    *("gap", "first_gap", "gap_fall_30", "noise_15", "noise_50", "train_noise_30"),
+    *(f"{curve}gain_{percent}" for percent in (5, 15, 30, 50) for curve in ("", "train_")),
+    *(f"{curve}fall_{percent}" for percent in (10, 25, 50) for curve in ("", "train_")),
+    *("noises_above_best", "power_law_gain", "linear_gain", "pace", "train_pace"),
+)
 
-def all_inputs(block: Block) -> dict[str, Array]:
-    """Each input, as an array that broadcasts to (runs, points)."""
+
+def validation_inputs(block: Block) -> dict[str, Array]:
     point, budget = block.points, block.budget[:, None]
-    val, train = _logarithm(block.val, block), _logarithm(block.train, block)
-    best, best_train = np.minimum.accumulate(val, axis=1), np.fmin.accumulate(train, axis=1)
-    level, train_level = _recent_mean(val, 10), _recent_mean(train, 10)
+    val = _logarithm(block.val, block)
+    best, level = np.minimum.accumulate(val, axis=1), _recent_mean(val, 10)
     record = np.ones(val.shape, dtype=bool)
     record[:, 1:] = block.val[:, 1:] < np.minimum.accumulate(block.val, axis=1)[:, :-1]
     best_point = np.maximum.accumulate(record * point, axis=1)
-    jitter, gap, above_best = _jitter(val), level - train_level, level - best
-
+    jitter, above_best = _jitter(val), level - best
     found = {
         "point": point,
         "budget_used": point / budget,
@@ -35,41 +43,61 @@ def all_inputs(block: Block) -> dict[str, Array]:
         "record_rate": _recent_mean(record.astype(float), 30),
         "above_best": val - best,
         "level_above_best": above_best,
-        "train_above_best": train_level - best_train,
         "gain": val[:, :1] - best,
-        "train_gain": train[:, :1] - best_train,
-        "gap": gap,
-        "first_gap": val[:, :1] - train[:, :1],
-        "gap_fall_30": _fall(gap, 30),
         "noise_15": _recent_mean(jitter, 15),
         "noise_50": _recent_mean(jitter, 50),
-        "train_noise_30": _recent_mean(_jitter(train), 30),
     }
-    for percent in (5, 15, 30, 50):
-        found[f"gain_{percent}"] = _fall(best, percent)
-        found[f"train_gain_{percent}"] = _fall(best_train, percent)
-    for percent in (10, 25, 50):
-        found[f"fall_{percent}"] = _fall(level, percent)
-        found[f"train_fall_{percent}"] = _fall(train_level, percent)
+    found |= {f"gain_{percent}": _fall(best, percent) for percent in (5, 15, 30, 50)}
+    found |= {f"fall_{percent}": _fall(level, percent) for percent in (10, 25, 50)}
     doublings_left = np.log2(np.maximum(budget / point, 1))
-    quarters_left = 4 * np.maximum(budget / point - 1, 0)
+    lives_left = np.maximum(budget / point - 1, 0)
+    as_long_ago = np.maximum(0, point - 1 - np.maximum(budget - point, 0))
     return found | {
         "noises_above_best": above_best / (found["noise_15"] + _TINY),
         "power_law_gain": found["fall_50"] * doublings_left - above_best,
-        "linear_gain": found["fall_25"] * quarters_left - above_best,
+        "linear_gain": found["fall_25"] * (4 * lives_left) - above_best,
         "pace": found["fall_25"] / (np.abs(found["fall_50"]) + _TINY),
-        "train_pace": found["train_fall_25"] / (np.abs(found["train_fall_50"]) + _TINY),
+        "budget_since_best": found["since_best"] / budget,
+        "wait_over_left": found["since_best"] / np.maximum(budget - point, 1),
+        "gain_over_left": np.take_along_axis(best, as_long_ago, axis=1) - best,
+        "best_power_law_gain": found["gain_50"] * doublings_left,
+        "best_linear_gain": found["gain_15"] / 0.15 * lives_left,
+        "late_gain_share": found["gain_50"] / (found["gain"] + _TINY),
+        "noise_left": found["noise_50"] * (1 - point / budget),
     }
 
 
-def input_names() -> tuple[str, ...]:
-    return tuple(all_inputs(Block(np.ones((1, 3)), np.ones((1, 3)), np.array([3]))))
+def _training_inputs(block: Block) -> dict[str, Array]:
+    val, train = _logarithm(block.val, block), _logarithm(block.train, block)
+    best, level = np.fmin.accumulate(train, axis=1), _recent_mean(train, 10)
+    gap = _recent_mean(val, 10) - level
+    found = {
+        "train_above_best": level - best,
+        "train_gain": train[:, :1] - best,
+        "gap": gap,
+        "first_gap": val[:, :1] - train[:, :1],
+        "gap_fall_30": _fall(gap, 30),
+        "train_noise_30": _recent_mean(_jitter(train), 30),
+    }
+    found |= {f"train_gain_{percent}": _fall(best, percent) for percent in (5, 15, 30, 50)}
+    found |= {f"train_fall_{percent}": _fall(level, percent) for percent in (10, 25, 50)}
+    return found | {"train_pace": found["train_fall_25"] / (np.abs(found["train_fall_50"]) + _TINY)}
+
+
+def load_forest(data: Any) -> Forest:
+    forest = Forest.from_dict(data)
+    block = Block(np.ones((1, 3)), np.ones((1, 3)), np.array([3]))
+    if unknown := set(forest.inputs) - {*FORECAST_INPUTS, *validation_inputs(block)}:
+        raise ValueError(f"the model has an unknown input, {unknown.pop()}")
+    return forest
 
 
 def input_rows(block: Block, names: Sequence[str], where: tuple[Array, ...]) -> Array:
     """One float32 row of inputs for each (run, column) in `where`."""
     with np.errstate(all="ignore"):
-        inputs = all_inputs(block)
+        inputs = validation_inputs(block)
+        if not inputs.keys() >= set(names):
+            inputs |= _training_inputs(block)
     rows = np.empty((len(where[0]), len(names)), dtype=np.float32)
     for column, name in enumerate(names):
         values = np.broadcast_to(inputs[name], block.val.shape)[where]

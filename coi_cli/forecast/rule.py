@@ -1,12 +1,11 @@
 """forecast: stop when a model of past runs expects too little more gain for the budget left."""
 
-from typing import Any
-
 import numpy as np
 
 from coi_cli._util.arrays import Floats
+from coi_cli._util.wording import count
 from coi_cli.forecast.fitting import fit
-from coi_cli.forecast.inputs import input_names, input_rows
+from coi_cli.forecast.inputs import input_rows, load_forest
 from coi_cli.forecast.trees import Forest
 from coi_cli.rules import grid_values
 from coi_cli.rules.protocol import Block, Learner, Param, Rule
@@ -21,11 +20,16 @@ def expected_gain(block: Block, model: Forest) -> Floats:
     return gain
 
 
-def _load(data: Any) -> Forest:
-    model = Forest.from_dict(data)
-    if unknown := set(model.inputs) - set(input_names()):
-        raise ValueError(f"the model has an unknown input, {unknown.pop()}")
-    return model
+def gain_in_words(block: Block, point: int, model: Forest) -> str:
+    """The model gives a gain for each percent of the budget that is left."""
+    budget = int(block.budget[0])
+    if point >= budget:
+        return "the budget is used up"
+    rate = model.predict(input_rows(block, model.inputs, (np.array([0]), np.array([point - 1]))))[0]
+    return (
+        f"it is expected to gain only about {rate * 100 * (1 - point / budget):.2g}% over the "
+        f"remaining {count(budget - point, 'point')}"
+    )
 
 
 FORECAST = Rule(
@@ -37,6 +41,7 @@ FORECAST = Rule(
     params=[Param("alpha", 0.05, "least gain worth going on for", grid=_ALPHAS, low=0)],
     fires="<",
     needs_budget=True,
+    reason=gain_in_words,
     wide=lambda scale, given: {"warmup": []},
-    learner=Learner(_load, fit, fewest_runs=40, enough_runs=200),
+    learner=Learner(load_forest, fit, fewest_runs=40, enough_runs=200),
 )

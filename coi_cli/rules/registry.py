@@ -3,6 +3,7 @@
 import re
 
 from coi_cli.errors import CoiError, require, suggest
+from coi_cli.forecast.auto import AUTO
 from coi_cli.forecast.rule import FORECAST
 from coi_cli.rules.builtin.coi import COI
 from coi_cli.rules.builtin.fixed import MNE, NEVER
@@ -13,7 +14,7 @@ from coi_cli.rules.builtin.prechelt import GL, PQ, UP, P
 from coi_cli.rules.causality import check_causal
 from coi_cli.rules.protocol import Rule
 
-BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, FORECAST, NEVER)
+BUILT_IN = (MNE, GL, P, PQ, UP, HNR, OG, COI, PATIENCE, AUTO, FORECAST, NEVER)
 RULES = {rule.name: rule for rule in BUILT_IN}
 
 PAPER_RULES = ("mne", "gl", "p", "pq", "up", "hnr", "og", "coi")

@@ -126,7 +126,8 @@ def _build(label: str, rule: Rule, pairs: Mapping[str, str]) -> RuleSpec:
     if rule.has_members:
         _check_members(rule, given.get("members") or [rule.all_params["members"].default], dotted)
     members = {name: _build(name, find_rule(name), own) for name, own in dotted.items()}
-    return RuleSpec(label, rule, given, members)
+    shipped = rule.learner.shipped if rule.learner else None
+    return RuleSpec(label, rule, given, members, shipped() if shipped else None)
 
 
 def _check_members(rule: Rule, sets: Iterable[Value], dotted: Iterable[str]) -> None:

@@ -6,13 +6,13 @@ from strategies import curves
 
 from coi_cli import Block, Policy, evaluate, tune
 from coi_cli.forecast.fitting import average
-from coi_cli.forecast.inputs import input_names, input_rows
+from coi_cli.forecast.inputs import FORECAST_INPUTS, input_rows
 from coi_cli.forecast.trees import Forest
 
 
 def inputs(val, train, points):
     block = Block(np.array([val]), np.array([train]), np.array([50]))
-    return input_rows(block, input_names(), (np.zeros(points, dtype=int), np.arange(points)))
+    return input_rows(block, FORECAST_INPUTS, (np.zeros(points, dtype=int), np.arange(points)))
 
 
 @given(past=curves(), future=curves())

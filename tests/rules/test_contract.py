@@ -23,6 +23,8 @@ every_rule = pytest.mark.parametrize("name", [rule.name for rule in BUILT_IN])
 
 
 def draw_setting(data, name):
+    if name == "auto":
+        return parse_rule(f"auto:regret={data.draw(st.sampled_from([0.25, 1, 2]))}").live_setting()
     if name == "forecast":
         alpha = data.draw(st.sampled_from([0.02, 0.05, 0.1, 0.3]))
         return replace(parse_rule(f"forecast:alpha={alpha}").live_setting(), model=MODEL)

@@ -1,0 +1,1 @@
+"""Fit what the package ships on the public collections."""

@@ -1,0 +1,23 @@
+"""Refit the package's data: python -m benchmarks.public DATA [auto|sweeps|outlook]..."""
+
+import json
+import sys
+from pathlib import Path
+
+import coi_cli
+from benchmarks.public import fit_auto
+from benchmarks.public.collections import read_collections
+
+
+def save(name, content, collections):
+    credits = {"credits": {own.name: own.credit for own in collections}}
+    lines = (f"{json.dumps(key)}: {json.dumps(own)}" for key, own in (credits | content).items())
+    (Path(coi_cli.__file__).parent / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+everything, wanted = read_collections(Path(sys.argv[1])), sys.argv[2:]
+if not wanted or "auto" in wanted:
+    prior = fit_auto.fit(everything)
+    save("forecast/data/auto.json", prior.model.to_dict(), everything)
+    tables = {"auto": prior.auto.to_dict(), "patience": prior.patience.to_dict()}
+    save("tuning/data/prior.json", tables, everything)
