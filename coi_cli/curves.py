@@ -216,3 +216,10 @@ class Budgets:
 
     def of(self, run: Run) -> int:
         return self.fixed or run.stated_budget or self.by_group.get(run.group, self.longest)
+
+    def stretched(self, factor: float) -> "Budgets":
+        def points(budget: int) -> int:
+            return max(1, round(budget * factor))
+
+        by_group = {group: points(own) for group, own in self.by_group.items()}
+        return Budgets(points(self.longest), by_group, self.fixed and points(self.fixed))

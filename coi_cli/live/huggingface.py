@@ -1,13 +1,15 @@
 """A callback for Hugging Face's Trainer."""
 
+import math
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
 from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
-from coi_cli.live.stopper import Stopper
+from coi_cli.live.stopper import FrameworkStopper
 from coi_cli.metric import Metric
 from coi_cli.policy import Policy
 
@@ -22,7 +24,7 @@ class CoiStopping(TrainerCallback):  # type: ignore[misc]
 
     def __init__(
         self,
-        rule: RuleOrPolicy = "patience",
+        rule: RuleOrPolicy = "auto",
         *,
         monitor: str | None = None,
         train_monitor: str | None = None,
@@ -31,12 +33,13 @@ class CoiStopping(TrainerCallback):  # type: ignore[misc]
     ) -> None:
         self._rule, self._options = open_rule(rule), options
         self._names, self.verbose = (monitor, train_monitor), verbose
-        self.stopper = Stopper(self._rule, **options)
+        self.stopper = FrameworkStopper(self._rule, **options)
         self._training = False
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **more: Any) -> None:
         self._monitor = self._follow(args)
         self.stopper, self._training = self._monitor.stopper, True
+        self._plan(args, state, more.get("train_dataloader"))
         self._evaluated_step = None
         self._records_read, self._first_evaluated = 0, None
         self._catch_up(state, control)
@@ -55,6 +58,19 @@ class CoiStopping(TrainerCallback):  # type: ignore[misc]
         self._training = False
         if self.verbose and self.stopper.stopped and state.is_world_process_zero:
             print(f"coi: {self.stopper}")
+
+    def _plan(self, args: Any, state: Any, batches: Any) -> None:
+        per_epoch = None
+        with suppress(TypeError):  # A stream has no length.
+            per_epoch = math.ceil(len(batches) / args.gradient_accumulation_steps)
+        steps = per_epoch if args.eval_strategy == "epoch" else args.eval_steps
+        if steps and steps < 1:
+            steps = math.ceil(steps * state.max_steps)
+        self.stopper.plan(
+            math.ceil(state.max_steps / steps) if steps else None,
+            every_steps=steps,
+            every_epochs=steps / per_epoch if steps and per_epoch else None,
+        )
 
     def _follow(self, args: Any) -> Monitor:
         (val, train), options = self._names, dict(self._options)

@@ -22,7 +22,7 @@ class CoiStopping(Callback):  # type: ignore[misc]
 
     def __init__(
         self,
-        rule: RuleOrPolicy = "patience",
+        rule: RuleOrPolicy = "auto",
         *,
         monitor: str | None = None,
         train_monitor: str | None = None,
@@ -44,7 +44,7 @@ class CoiStopping(Callback):  # type: ignore[misc]
         self.stopper.reset()
         self.stopped_epoch = 0
         self.best_weights: Any = None
-        self._begun = False
+        self._begun, self._evaluated_at, self._every = False, -1, 0
         self._logged: dict[str, Any] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -59,6 +59,8 @@ class CoiStopping(Callback):  # type: ignore[misc]
                     "resumes, so coi starts with no history.",
                     stacklevel=2,
                 )
+        if not self._begun:
+            self._evaluated_at, self._every = epoch - 1, 0
         self._begun = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -66,6 +68,8 @@ class CoiStopping(Callback):  # type: ignore[misc]
         self._logged |= logs
         if self.monitor not in logs and any(name.startswith("val_") for name in logs):
             warnings.warn(self._monitor.absence(logs), stacklevel=2)
+        if self.monitor in logs:
+            self._plan(epoch)
         if self._monitor.update(logs):
             self.stopped_epoch, self.model.stop_training = epoch, True
         if self.stopper.improved and self.restore_best_weights:
@@ -73,6 +77,16 @@ class CoiStopping(Callback):  # type: ignore[misc]
         if self.state_path:
             state = self.stopper.state_dict() | {"next_epoch": epoch + 1}
             write_atomically(self.state_path, json.dumps(state).encode())
+
+    def _plan(self, epoch: int) -> None:
+        """Keras does not tell callbacks its validation_freq, but evaluations show it."""
+        every, self._evaluated_at = epoch - self._evaluated_at, epoch
+        if every > 0 and every != self._every:
+            self._every, params = every, self.params or {}
+            budget = max(1, params["epochs"] // every) if params.get("epochs") else None
+            steps = every * params["steps"] if params.get("steps") else None
+            self.stopper.plan(budget, every_epochs=every, every_steps=steps)
+            self.stopper.resume()
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._logged and self.monitor not in self._logged:

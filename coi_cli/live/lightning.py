@@ -1,5 +1,6 @@
 """A callback for Lightning."""
 
+import math
 import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
 
     def __init__(
         self,
-        rule: RuleOrPolicy = "patience",
+        rule: RuleOrPolicy = "auto",
         *,
         monitor: str | None = None,
         train_monitor: str | None = None,
@@ -66,7 +67,30 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         self._global_step = trainer.global_step
         self._steps = trainer.global_step if self._steps is None else self._steps
+        self._plan(trainer)
         trainer.should_stop = trainer.should_stop or self.stopper.stopped
+
+    def _plan(self, trainer: Any) -> None:
+        batches, between = trainer.num_training_batches, getattr(trainer, "val_check_batch", None)
+        per_step, every = trainer.accumulate_grad_batches, trainer.check_val_every_n_epoch
+        if not between or not batches:  # It validates by the clock.
+            self.stopper.plan()
+            return
+        if math.isinf(between):  # A stream of unknown length, validated at its end.
+            epochs, steps = float(every or 1), math.inf
+        elif every is None or math.isinf(batches):
+            epochs, steps = between / batches, between / per_step
+        else:
+            epochs = every / max(1, batches // between)
+            steps = epochs * math.ceil(batches / per_step)
+        ends = [(trainer.max_epochs, epochs), (trainer.max_steps, steps)]
+        counts = [end / gap for end, gap in ends if end and end > 0 and 0 < gap < math.inf]
+        self.stopper.plan(
+            max(1, int(min(counts) + 1e-9)) if counts else None,
+            every_epochs=epochs or None,
+            every_steps=steps if steps < math.inf else None,
+        )
+        self.stopper.resume()
 
     def on_train_batch_end(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
         if not self.stopper.uses_train or trainer.global_step == self._global_step:

@@ -8,7 +8,7 @@ from typing import Any
 
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, suggest
-from coi_cli.live.stopper import Stopper
+from coi_cli.live.stopper import FrameworkStopper
 from coi_cli.metric import CLEAR_OF_ZERO, Metric
 from coi_cli.policy import Policy
 
@@ -47,14 +47,14 @@ def direction(rule: str | Policy, monitor: str, mode: str | None, scale: str | N
 class Monitor:
     """A stopper, and the names under which a framework logs its inputs."""
 
-    stopper: Stopper
+    stopper: FrameworkStopper
     val: str
     train: str
 
     @classmethod
     def of(cls, rule: str | Policy, val: str, train: str, options: Mapping[str, Any]) -> "Monitor":
         mode = direction(rule, val, options.get("mode"), options.get("scale"))
-        return cls(Stopper(rule, **{**options, "mode": mode}), val, train)
+        return cls(FrameworkStopper(rule, **{**options, "mode": mode}), val, train)
 
     def update(self, logs: Mapping[str, Any]) -> bool:
         return self.stopper.update(self.evaluated(logs.get(self.val)), logs.get(self.train))

@@ -1,11 +1,12 @@
 """One setting, tested on a history that is still growing."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
+from coi_cli.cadence import Cadence
 from coi_cli.errors import CoiError, require, require_choice, suggest
 from coi_cli.policy import Policy
 from coi_cli.rules import engine
@@ -28,6 +29,8 @@ class LiveRule:
     setting: Setting
     budget: int | None
     on_nan: str
+    _asked: "tuple[str | Policy, int | None, str | None]"
+    """The rule, budget and group that the user gave."""
 
     @classmethod
     def of(
@@ -36,11 +39,11 @@ class LiveRule:
         require_choice("`on_nan`", on_nan, ("stop", "skip"))
         require(budget is None or budget >= 1, "The budget", "at least 1", budget)
         if isinstance(rule, Policy):
-            planned = rule.budgets
             if not budget and (problem := unknown_group(rule, group)):
                 warnings.warn(f"{problem} Its longest budget is used.", stacklevel=3)
-            usual = planned.fixed or planned.by_group.get(group or "", planned.longest)
-            return cls(rule.setting, budget or usual, on_nan)
+            return cls(
+                rule.setting, budget or _own_budget(rule, group), on_nan, (rule, budget, group)
+            )
         if not isinstance(rule, str) or rule.endswith(".json"):
             raise CoiError(
                 f"{rule} is not a rule such as patience:n=5. Open a policy file with Policy.load "
@@ -48,13 +51,37 @@ class LiveRule:
             )
         setting = parse_rule(rule).live_setting()
         engine.require_model(setting)
-        if setting.uses_budget and budget is None:
-            raise CoiError(f"{rule} needs the run's planned number of points. Pass a budget.")
-        return cls(setting, budget, on_nan)
+        return cls(setting, budget, on_nan, (rule, budget, group))
+
+    def for_job(self, planned: int | None, cadence: Cadence) -> "LiveRule":
+        """With what the framework or the log says of the run. The user's own budget still wins."""
+        rule, budget, group = self._asked
+        if not isinstance(rule, Policy):
+            return replace(self, budget=budget or planned)
+        if rule.spacing is None:  # A version 1 policy stops as it always did.
+            return self
+        adapted = rule.stretched(rule.stretch_for(cadence))
+        budget = budget or (None if group else planned) or _own_budget(adapted, group)
+        return replace(self, setting=adapted.setting, budget=budget)
+
+    def cadence_notice(self, cadence: Cadence) -> str | None:
+        rule = self._asked[0]
+        return rule.cadence_notice(cadence) if isinstance(rule, Policy) else None
+
+    @property
+    def lacks_budget(self) -> bool:
+        return self.budget is None and self.setting.uses_budget
+
+    def require_budget(self) -> None:
+        if self.lacks_budget:
+            raise CoiError(
+                f"{self._asked[0]} needs a budget: the number of evaluations that the run is "
+                "planned to have. Pass it as `budget`."
+            )
 
     def first_firing(self, val: Floats, train: Floats, start: int = 1) -> Firing | None:
         """The first true point from `start` on. Values are errors, so lower is better."""
-        if start > len(val):
+        if start > len(val) or self.lacks_budget:
             return None
         block = Block(val[None], train[None], np.array([self.budget or 1]), needed_from=start)
         true = engine.truth(self.setting, block)[0, start - 1 :]
@@ -69,3 +96,8 @@ def unknown_group(policy: Policy, group: str | None) -> str | None:
     if group is None or not known or group in known:
         return None
     return f"The policy has no group '{group}'. {suggest(group, known)}"
+
+
+def _own_budget(policy: Policy, group: str | None) -> int:
+    planned = policy.budgets
+    return planned.fixed or planned.by_group.get(group or "", planned.longest)

@@ -9,7 +9,8 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 from coi_cli._util.stored_formats import check_version, damaged
-from coi_cli.errors import CoiError
+from coi_cli.cadence import Cadence
+from coi_cli.errors import CoiError, require
 from coi_cli.live.rule import DIVERGED, LiveRule
 from coi_cli.metric import Metric
 from coi_cli.policy import Policy
@@ -29,6 +30,8 @@ class Stopper:
     infinite validation value stops the run, unless `on_nan` is "skip" or no finite one came yet.
     """
 
+    _plans_later = False
+
     def __init__(
         self,
         rule: str | Policy = "patience",
@@ -41,7 +44,32 @@ class Stopper:
     ) -> None:
         self._rule = LiveRule.of(rule, budget, on_nan, group)
         self._metric = (rule.metric if isinstance(rule, Policy) else Metric()).read_as(mode, scale)
+        self._notice = self._rule.cadence_notice(Cadence())
+        if not self._plans_later:
+            self._rule.require_budget()
         self.reset()
+
+    def plan(
+        self,
+        budget: int | None = None,
+        *,
+        every_steps: float | None = None,
+        every_epochs: float | None = None,
+    ) -> None:
+        """Say how many evaluations the job will make, and how often.
+
+        A policy that was tuned at another cadence then converts its counts of points.
+        """
+        for name, value in [
+            ("budget", budget),
+            ("every_steps", every_steps),
+            ("every_epochs", every_epochs),
+        ]:
+            require(value is None or value > 0, name, "above 0", value)
+        cadence = Cadence(every_epochs, every_steps)
+        self._rule = self._rule.for_job(budget, cadence)
+        self._rule.require_budget()
+        self._notice = self._rule.cadence_notice(cadence)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Stopper":
@@ -101,6 +129,9 @@ class Stopper:
         mean_train = self._train_total / self._train_count if self._train_count else math.nan
         self._train_total, self._train_count = 0.0, 0
         if math.isfinite(val):
+            if self._notice:
+                warnings.warn(self._notice, stacklevel=2)
+                self._notice = None
             self._add_point(val, mean_train)
             self._test_last_point()
         elif self._rule.on_nan == "stop" and self.points:
@@ -178,6 +209,16 @@ class Stopper:
             warnings.warn(
                 f"{rule.name} cannot fire without training values, and has had none.", stacklevel=3
             )
+
+
+class FrameworkStopper(Stopper):
+    """A callback's stopper, which learns its budget only when training begins."""
+
+    _plans_later = True
+
+    def resume(self) -> None:
+        """Judge a loaded history again, now that the plan is known."""
+        self.load_state_dict(self.state_dict())
 
 
 def _number(value: SupportsFloat | None, name: str) -> float | None:

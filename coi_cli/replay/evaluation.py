@@ -10,7 +10,8 @@ import pandas as pd
 from coi_cli import scores
 from coi_cli._util.arrays import Array, Floats, Ints, whole_if_possible
 from coi_cli._util.parallel import Progress, no_progress
-from coi_cli.curves import Budgets, Curves
+from coi_cli.cadence import Cadence
+from coi_cli.curves import Budgets, Curves, Run
 from coi_cli.errors import require_choice
 from coi_cli.inspection.caveats import data_caveats
 from coi_cli.policy import Policy
@@ -44,13 +45,15 @@ class Evaluation:
     notices: list[str]
     budgets: Budgets
     _scoring: scores.Scoring
-    _searches: dict[bool, list[Search | None]]
+    _searches: list[list[Search | None]]
+    """For each run. Runs that are alike share one list."""
+    _planned: list[Budgets]
     _outcomes: _Outcomes
 
     @property
     def hindsight(self) -> bool:
         """Whether any rule had more than one setting to choose from."""
-        return any(s and s.largest_grid > 1 for own in self._searches.values() for s in own)
+        return any(s and s.largest_grid > 1 for own in _distinct(self._searches) for s in own)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -122,15 +125,18 @@ class Evaluation:
 
     def setting(self, run: int, rule: int) -> Setting | None:
         """The setting chosen for a run and a rule, both given by position."""
-        search = self._searches[self.curves.runs[run].train is not None][rule]
+        search = self._searches[run][rule]
         return search.setting(self._outcomes.choices[run, rule].tolist()) if search else None
+
+    def budgets_for(self, run: int) -> Budgets:
+        return self._planned[run]
 
     def _setting_texts(self, rows: list[int], columns: list[int]) -> list[str | None]:
         texts: dict[object, str] = {}
-        choices, runs = self._outcomes.choices, self.curves.runs
+        choices = self._outcomes.choices
 
         def text(row: int, column: int) -> str:
-            key = (column, runs[row].train is None, choices[row, column].tobytes())
+            key = (column, id(self._searches[row]), choices[row, column].tobytes())
             if key not in texts:
                 texts[key] = str(self.setting(row, column))
             return texts[key]
@@ -226,31 +232,48 @@ def evaluate(
     if policy is not None:
         specs.insert(0, RuleSpec.fixed("policy", policy.setting))
         notices += policy.mismatches(curves)
-        if budget is None and policy.setting.uses_budget:
-            budgets = policy.budgets
     specs, left_out = usable_specs(specs, with_train, len(runs), "are left out")
     wide = data_scale(runs) if grid == "wide" else None
-    searches = {
-        has_train: [Search.of(spec, wide, has_train) for spec in specs]
-        for has_train in {run.train is not None for run in runs}
-    }
-    outcomes = _replay(curves, searches, budgets, scoring, progress)
+    own_budgets = policy is not None and budget is None and policy.setting.uses_budget
+
+    # A policy has another setting for each cadence.
+    kinds = [
+        (run.train is not None, policy.stretch_for(Cadence.of(run)) if policy else 1)
+        for run in runs
+    ]
+    searches, planned = {}, {}
+    for kind in set(kinds):
+        asked, planned[kind] = list(specs), budgets
+        if policy is not None:
+            adapted = policy.stretched(kind[1])
+            asked[0] = RuleSpec.fixed("policy", adapted.setting)
+            planned[kind] = adapted.budgets if own_budgets else budgets
+        searches[kind] = [Search.of(spec, wide, kind[0]) for spec in asked]
+    outcomes = _empty_outcomes(len(runs), list(searches.values()))
+    for kind, own in searches.items():
+        rows = np.flatnonzero([other == kind for other in kinds])
+        _replay(runs, rows, own, planned[kind], scoring, outcomes, progress)
     notices += [*left_out, *data_caveats(curves, budget)]
-    labels = [spec.label for spec in specs]
-    return Evaluation(curves, labels, notices, budgets, scoring, searches, outcomes)
+    return Evaluation(
+        curves,
+        [spec.label for spec in specs],
+        notices,
+        policy.budgets if policy and own_budgets else budgets,
+        scoring,
+        [searches[kind] for kind in kinds],
+        [planned[kind] for kind in kinds],
+        outcomes,
+    )
 
 
-def _replay(
-    curves: Curves,
-    searches: dict[bool, list[Search | None]],
-    budgets: Budgets,
-    scoring: scores.Scoring,
-    progress: Progress,
-) -> _Outcomes:
-    everything = [search for own in searches.values() for search in own if search]
-    shape = (len(curves), len(next(iter(searches.values()))))
-    most_choices = 1 + max(len(search.member_grids) for search in everything)
-    outcomes = _Outcomes(
+def _distinct(searches: list[list[Search | None]]) -> Iterable[list[Search | None]]:
+    return {id(own): own for own in searches}.values()
+
+
+def _empty_outcomes(runs: int, searches: list[list[Search | None]]) -> _Outcomes:
+    shape = (runs, len(searches[0]))
+    most_choices = 1 + max(len(search.member_grids) for own in searches for search in own if search)
+    return _Outcomes(
         stops=np.zeros(shape, dtype=np.int64),
         fired=np.zeros(shape, dtype=bool),
         val=np.full(shape, np.nan),
@@ -258,16 +281,31 @@ def _replay(
         choices=np.zeros((*shape, most_choices), dtype=np.int32),
     )
 
+
+def _replay(
+    runs: list[Run],
+    rows: Ints,
+    searches: list[Search | None],
+    budgets: Budgets,
+    scoring: scores.Scoring,
+    outcomes: _Outcomes,
+    progress: Progress,
+) -> None:
+    """Fill in the outcomes of the runs at `rows`."""
+
     def work(batch: Batch) -> None:
-        tuner, kept = BatchTuner(batch, scoring), scoring.kept(batch.block.val)
-        for column, search in enumerate(searches[batch.has_train]):
+        tuner, kept, own = (
+            BatchTuner(batch, scoring),
+            scoring.kept(batch.block.val),
+            rows[batch.rows],
+        )
+        for column, search in enumerate(searches):
             if search is not None:
-                picks, place = tuner.tune(search), (batch.rows, column)
+                picks, place = tuner.tune(search), (own, column)
                 outcomes.stops[place], outcomes.fired[place] = picks.stops, picks.fired
                 outcomes.val[place] = at(batch.block.val, picks.stops[:, None])[:, 0]
                 outcomes.kept[place] = at(kept, picks.stops[:, None])[:, 0]
-                outcomes.choices[batch.rows, column, : picks.choices.shape[1]] = picks.choices
+                outcomes.choices[own, column, : picks.choices.shape[1]] = picks.choices
 
-    settings = max(search.largest_grid for search in everything)
-    over_batches(work, curves.runs, budgets, settings, progress)
-    return outcomes
+    settings = max((search.largest_grid for search in searches if search), default=1)
+    over_batches(work, [runs[row] for row in rows.tolist()], budgets, settings, progress)

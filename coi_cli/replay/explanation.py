@@ -52,7 +52,7 @@ def pick_run(curves: Curves, name: str | None) -> int:
 def explain(evaluation: Evaluation, row: int) -> Explanation:
     run, rows = evaluation.curves.runs[row], evaluation.per_run
     table = rows[(rows["run"] == run.name) & (rows["group"] == run.group)].reset_index(drop=True)
-    block = Batch([run], np.array([0]), evaluation.budgets).block
+    block = Batch([run], np.array([0]), evaluation.budgets_for(row)).block
     strips: list[Strip] = []
     reasons = ["the best point"]
     agreements: list[Agreement | None] = [None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Floats
 from coi_cli._util.wording import count
+from coi_cli.cadence import Cadence
 from coi_cli.column_names import parse_name
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
@@ -107,6 +108,7 @@ class Watcher:
         if run is None or run.doubt:
             return None
         self._check_inputs(run)
+        self._follow_plan(run)
         verdict = self._first_stop(run, last_point_is_whole)
         if verdict and _fingerprint(run) == self._inherited:
             self._tell(
@@ -116,6 +118,16 @@ class Watcher:
             )
             return None
         return verdict
+
+    def _follow_plan(self, run: Run) -> None:
+        cadence = Cadence.of(run)
+        rule = self.rule.for_job(run.stated_budget, cadence)
+        if (rule.budget, str(rule.setting)) != (self.rule.budget, str(self.rule.setting)):
+            self.rule, self._passed = rule, np.empty((2, 0))
+        if len(run) >= 2:
+            rule.require_budget()
+            if notice := rule.cadence_notice(cadence):
+                self._tell("cadence", notice)
 
     def _first_stop(self, run: Run, last_point_is_whole: bool) -> Verdict | None:
         train = np.full(len(run), np.nan) if run.train is None else run.train
@@ -140,6 +152,7 @@ class Watcher:
             raise problem
         if verdict := self._judge(last_point_is_whole=True):
             return verdict
+        self.rule.require_budget()
         if run and (starved := self._starved(run)):
             raise CoiError(starved)
         stale = run and "stale" in self._told and _fingerprint(run) == self._inherited

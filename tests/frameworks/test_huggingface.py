@@ -95,3 +95,21 @@ def test_the_pasted_lines_keep_the_logs_steps_and_never_count_step_0(coi, tmp_pa
     result = coi("tune", tmp_path, "--for", "hf", "--per-run", "--max-regret", "20")
     assert "eval_steps=3" in result.err and "save_steps=3" in result.err
     assert result.table["points"][0] == len(losses(trainer)) - 1
+
+
+def test_with_no_arguments_it_runs_auto_on_the_trainers_budget(replay, tmp_path):
+    callback = CoiStopping()
+    make_trainer(tmp_path, callback).train()
+    assert callback.stopper.points == replay(tmp_path, "auto", "--budget", 80)
+    assert callback.stopper.points == replay(tmp_path, "auto")
+
+
+def test_a_policy_waits_as_many_steps_at_another_cadence(coi, tmp_path):
+    sparse, policy = tmp_path / "sparse", tmp_path / "policy.json"
+    make_trainer(sparse, eval_strategy="steps", eval_steps=6, num_train_epochs=30).train()
+    flags = ["--rule", "patience:n=3,min_delta=0,warmup=0", "--prior", "none", "--max-regret", 99]
+    coi("tune", sparse, *flags, "--save", policy)
+    callback = CoiStopping(policy)
+    with pytest.warns(UserWarning, match="runs as patience:n=9"):
+        make_trainer(tmp_path / "dense", callback, eval_strategy="steps", eval_steps=2).train()
+    assert callback.stopper.points - callback.stopper.best_point == 9

@@ -74,3 +74,10 @@ def test_the_pasted_lines_stop_where_coi_predicted(pasted):
 def test_a_name_from_wandb_is_pasted_as_keras_logs_it(coi):
     log = "epoch/loss,epoch/val_loss\n" + "".join(f"1,{1 + abs(e - 3)}\n" for e in range(40))
     assert 'monitor="val_loss"' in coi("tune", "--for", "keras", stdin=log.encode()).words
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_with_no_arguments_it_runs_auto_on_the_fits_budget(every, replay, tmp_path):
+    callback, log = CoiStopping(), tmp_path / "log.csv"
+    fit(build(), callback, keras.callbacks.CSVLogger(log), validation_freq=every)
+    assert callback.stopper.points == replay(log, "auto", "--budget", 80 // every)

@@ -100,3 +100,10 @@ def test_the_callback_works_with_only_pytorch_lightning():
         "assert isinstance(CoiStopping('patience'), pytorch_lightning.Callback)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(("cadence", "budget"), list(zip(CADENCES, [40, 80, 20], strict=True)))
+def test_with_no_arguments_it_runs_auto_on_the_trainers_budget(cadence, budget, replay, tmp_path):
+    callback = CoiStopping()
+    make_trainer(tmp_path, callback, max_epochs=40, **cadence).fit(Model())
+    assert callback.stopper.points == replay(tmp_path, "auto", "--budget", budget)

@@ -40,7 +40,7 @@ def test_version_1_stops_where_it_did(coi):
     [
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[]", "not coi's"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer coi"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer coi"),
         (lambda text: text.replace('"metric"', '"metrics"'), "no 'metric'"),
         (lambda text: text.replace("forecast:", "forcast:"), "Unknown rule"),
         (lambda text: text.replace('"longest": 200', '"longest": -1'), "budget"),
