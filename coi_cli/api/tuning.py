@@ -1,20 +1,23 @@
 """`tune`, and its result with the sentences that go with it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
+from coi_cli.forecast.auto import AUTO, REGRETS, WARMUPS
 from coi_cli.output.sentences import advice
 from coi_cli.output.sentences.snippets import lines_to_paste
 from coi_cli.replay.evaluation import GRIDS
-from coi_cli.rules.syntax import parse_rule, parse_rules
+from coi_cli.rules.syntax import RuleSpec, parse_rule, parse_rules
 from coi_cli.scores import Scoring
 from coi_cli.tuning import frameworks
 from coi_cli.tuning.folds import Folds
 from coi_cli.tuning.goal import Goal
 from coi_cli.tuning.held_out import Hardware
+from coi_cli.tuning.prior import Prior, shipped
 from coi_cli.tuning.recommendation import Recommendation, Request, recommend
 
 
@@ -33,6 +36,11 @@ class Tuning(Recommendation):
     @cached_property
     def notices(self) -> list[str]:
         return advice.notices(self)
+
+    @property
+    def warning(self) -> str | None:
+        """The notice that matters most."""
+        return next(iter(self.notices), None)
 
     @cached_property
     def snippet(self) -> str:
@@ -65,6 +73,7 @@ def tune(
     error_weight: float = 0.5,
     keep: str = "best",
     budget: int | None = None,
+    prior: str | Prior = "public",
     progress: Progress = no_progress,
 ) -> Tuning:
     """Recommend one rule and setting for the next run. The options are those of `coi tune`.
@@ -77,6 +86,10 @@ def tune(
     if framework and rules:
         raise CoiError("`framework` searches the framework's own rule, patience. Leave `rule` out.")
     asked = [frameworks.expressible(framework, curves)] if framework else parse_rules(rules)
+    start = _prior(prior, goal)
+    if start and not (framework or rules):
+        asked.append(parse_rule(AUTO.name))
+    asked = [_tuned_auto(spec, start) if spec.rule is AUTO else spec for spec in asked]
     curves = frameworks.as_seen_by(framework, curves).head(horizon)
     request = Request(
         rules=asked,
@@ -90,5 +103,20 @@ def tune(
         budget=budget,
         framework=framework,
         baseline=parse_rule(baseline).live_setting() if baseline else None,
+        prior=None if confidence else start,
     )
     return Tuning(**vars(recommend(curves, request, progress)))
+
+
+def _prior(prior: str | Prior, goal: Goal) -> Prior | None:
+    if not isinstance(prior, Prior):
+        require_choice("`prior`", prior, ("public", "none"))
+    if prior == "none" or goal.objective != "savings":
+        return None
+    return prior if isinstance(prior, Prior) else shipped()
+
+
+def _tuned_auto(spec: RuleSpec, prior: Prior | None) -> RuleSpec:
+    """`auto` has no grid of its own, so that `evaluate` replays it without hindsight."""
+    given = {"regret": REGRETS, "warmup": WARMUPS, **spec.given}
+    return replace(spec, given=given, model=prior.model if prior else spec.model)

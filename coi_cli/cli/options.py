@@ -110,7 +110,7 @@ PolicyPath = Annotated[Path | None, option("FILE", "A policy from `coi tune --sa
 Seed = Annotated[int, whole_number("Seed for folds and intervals.", 0, 2**31 - 1)]
 Budget = Annotated[
     int | None,
-    whole_number("Planned points of a run, for warmup=70% and forecast.", 1, 10**12),
+    whole_number("The number of evaluations that a run is planned to have.", 1, 10**12),
 ]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from coi_cli.curves import Curves
 
 _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
+_OWN = ("setting_regret_pct", "setting_saved_pct")
+_LEGEND = (
+    "The figures on the left score a way of choosing: each run is replayed with a setting chosen "
+    "without it. Those on the right belong to the setting shown, on the runs that chose it."
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,9 @@ class Aims:
     max_worst_regret: Annotated[float | None, option("PCT", "Limit on the worst run.")] = None
     max_drop: Annotated[float | None, option("X", "Limit on the mean, in logged units.")] = None
     confidence: Annotated[float | None, option("C", "Certify the mean limit, as in 0.9.")] = None
+    prior: Annotated[
+        str, option("public|none", "Start from what public runs say, or use only yours.")
+    ] = "public"
     hold_out: Annotated[str, option("run|group", "What a fold keeps whole.")] = "run"
     folds: Annotated[int, option("N", "Folds for the held-out figures.")] = 5
     seed: options.Seed = 0
@@ -84,23 +92,31 @@ def tune(
         tradeoff(result).save(figure)
 
     figures = [*_FIGURES, "distance"] if aims.objective == "nemesid" else _FIGURES
+    legend = ""
     if by:
         table, brief = result.by_group, ["group", "runs", *figures]
     elif per_run:
         table, brief = result.per_run, ["run", "rule", "fold", "stop", "regret_pct", "saved_pct"]
     else:
-        table, brief = result.summary, ["rank", "rule", "setting", *figures]
+        table, brief = (
+            result.summary,
+            ["rank", "rule", *figures[:2], *figures[4:], "setting", *_OWN],
+        )
         if out.for_people:
             # The sentence above has the recommendation whole; COI's members would fill the page.
             table = table.assign(setting=[result.settings[rule].brief for rule in table["rule"]])
-    below = [*result.details, result.curves.describe(), result.curves.census()]
+            legend = _LEGEND if len(curves) > 1 else ""
+    below = [legend, *result.details, result.curves.describe(), result.curves.census()]
     out.show(
         table,
         brief=brief,
-        above=[result.headline],
+        above=[
+            result.headline,
+            f"Warning: {result.warning}" if result.warning and out.for_people else "",
+        ],
         verbatim=result.snippet,
         below=below + figure_note(figure),
-        notices=curves.notices + result.notices,
+        notices=curves.notices + (result.notices[1:] if out.for_people else result.notices),
     )
 
 

@@ -17,8 +17,17 @@ _LATE_GAIN = 0.02
 
 
 def data_caveats(curves: Curves, budget: int | None = None) -> list[str]:
-    found = [check(curves) for check in (_already_stopped, _late_drop, _disagreement, _waste)]
-    return list(filter(None, [_unfinished(curves, budget), *found]))
+    return hidden_losses(curves, budget) + side_remarks(curves)
+
+
+def hidden_losses(curves: Curves, budget: int | None) -> list[str]:
+    """Why stopping may lose more than a replay shows."""
+    found = [_unfinished(curves, budget), _already_stopped(curves), _late_drop(curves)]
+    return list(filter(None, found))
+
+
+def side_remarks(curves: Curves) -> list[str]:
+    return list(filter(None, [_disagreement(curves), _waste(curves)]))
 
 
 def log_end(run: Run, budget: int | None = None) -> str:

@@ -26,7 +26,15 @@ STABILITY_RULES = ("coi:k=2", "coi:k=5", "coi:k=8")
 # What keeps the page's size from following the number of runs.
 _MOST_GROUPS, _MOST_POINTS, _MOST_ROWS, _EXAMPLES = 12, 60, 20, 3
 _FIGURES = ["regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit"]
-_MINOR = ("runs", "mean_nemesid", "var_nemesid", "wins", "out_of_range")
+_MINOR = (
+    "runs",
+    "mean_nemesid",
+    "var_nemesid",
+    "wins",
+    "out_of_range",
+    "setting_regret_pct",
+    "setting_saved_pct",
+)
 """Columns that a narrow screen does without."""
 
 
@@ -65,7 +73,11 @@ def render(
         hindsight=evaluation.hindsight,
         held_out=len(curves) > 1,
         notices=list(map(spoken, dict.fromkeys(notices))),
-        tuned=_table(tuning.summary[["rank", "rule", *_FIGURES, "setting"]]),
+        tuned=_table(
+            tuning.summary[
+                ["rank", "rule", *_FIGURES, "setting", "setting_regret_pct", "setting_saved_pct"]
+            ]
+        ),
         groups=_table(worst_groups[["group", "runs", *_FIGURES]].head(_MOST_ROWS)),
         group_count=len(by_group),
         ranked=_table(evaluation.summary),

@@ -30,6 +30,8 @@ TITLES = {
     "worst_regret_pct": "worst\nregret %",
     "runs_over_limit": "runs over\nlimit",
     "pooled_saved_pct": "pooled\nsaved %",
+    "setting_regret_pct": "its\nregret\n%",
+    "setting_saved_pct": "its\nsaved\n%",
     "oracle": "best\npoint",
     "oracle_epoch": "best\nepoch",
 }

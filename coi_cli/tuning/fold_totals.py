@@ -9,7 +9,7 @@ from coi_cli import scores
 from coi_cli._util.arrays import Array, Flags, Ints
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Run
-from coi_cli.rules.batches import Batch, at, each_batch
+from coi_cli.rules.batches import Batch, each_batch
 from coi_cli.rules.settings import Grid
 from coi_cli.tuning.goal import Goal, Means
 
@@ -74,19 +74,19 @@ class FoldTotals:
         if self.goal.objective == "nemesid":
             by_point["distance"] = batch.distance(self.scoring)
         cells = np.unique(self.cell[batch.rows])
+        inside = self.cell[batch.rows] == cells[:, None]
+        by_point["saved"] = scores.saved_pct(batch.block.points, batch.lengths)
         for grid in grids:
             stops, fired = batch.stops(grid)
-            outcomes = {name: at(values, stops) for name, values in by_point.items()}
-            outcomes |= {
-                "saved": scores.saved_pct(stops, batch.lengths),
-                "fired": fired.astype(float),
-            }
             tally = np.zeros((len(cells), grid.size), _TOTALS)
-            for own, cell in zip(tally, cells, strict=True):
-                inside = self.cell[batch.rows] == cell
-                for name, values in outcomes.items():
-                    own[name] = values[inside].sum(axis=0)
-                own["worst_regret"] = outcomes["regret"][inside].max(axis=0)
+            for own, rows in zip(tally, map(np.flatnonzero, inside), strict=True):
+                places = stops[rows] + (rows[:, None] * kept.shape[1] - 1)
+                own["fired"] = fired[rows].sum(axis=0)
+                for name, values in by_point.items():
+                    outcomes = values.take(places)
+                    own[name] = outcomes.sum(axis=0)
+                    if name == "regret":
+                        own["worst_regret"] = outcomes.max(axis=0)
             yield cells, tally
 
 

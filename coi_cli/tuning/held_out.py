@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from coi_cli._util.arrays import Floats
+from coi_cli._util.arrays import Flags, Floats
 from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.curves import Run
 from coi_cli.errors import require
@@ -114,12 +114,17 @@ def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal, seed: int) -> p
     return pd.DataFrame(rows)
 
 
+def kept_limits(summary: pd.DataFrame, goal: Goal) -> Flags:
+    return goal.allows(
+        *(summary[own].to_numpy() for own in ("regret_pct", "worst_regret_pct", "drop"))
+    )
+
+
 def ranked(summary: pd.DataFrame, goal: Goal) -> pd.DataFrame:
-    """The recommendation first, then the rules: those clearly past the regret limit come last."""
+    """The recommendation first, then the rules: those that broke a limit come last."""
     rules = summary[~summary["rule"].isin([RECOMMENDED, BASELINE])]
     merit = rules["saved_pct"] if goal.objective == "savings" else -rules["distance"]
-    limit = np.inf if goal.regret_limit is None else goal.regret_limit
-    behind = rules["regret_pct_low"].round(TIE_DECIMALS) > limit
-    ranks = (1000 * behind - merit).round(8).rank(method="min").astype("Int64")
+    behind = ~kept_limits(rules, goal)
+    ranks = (-merit + 1000 * behind).round(8).rank(method="min").astype("Int64")
     table = summary.assign(rank=ranks, later=summary["rule"] != RECOMMENDED)
     return table.sort_values(["later", "rank"], ignore_index=True).drop(columns="later")

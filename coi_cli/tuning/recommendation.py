@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from coi_cli._util.parallel import Progress
+from coi_cli.cadence import Cadence
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError
 from coi_cli.policy import Policy, usual_cadence
@@ -19,8 +20,10 @@ from coi_cli.tuning.bound import known_future
 from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Folds
 from coi_cli.tuning.goal import Goal
-from coi_cli.tuning.held_out import RECOMMENDED, Hardware
-from coi_cli.tuning.search import Tried, choose
+from coi_cli.tuning.held_out import BASELINE, RECOMMENDED, Hardware
+from coi_cli.tuning.prior import Prior
+from coi_cli.tuning.search import Start, Tried, choose
+from coi_cli.tuning.soundness import unsound
 
 _PER_RUN_COLUMNS = [
     *("run", "group", "fold", "rule", "setting", "stop", "points", "regret_pct", "saved_pct"),
@@ -42,6 +45,7 @@ class Request:
     budget: int | None
     framework: str | None
     baseline: Setting | None
+    prior: Prior | None
 
 
 @dataclass(eq=False, repr=False)
@@ -57,12 +61,19 @@ class Recommendation:
     """The setting of each row of the summary."""
     left_out: list[str]
     """Why some of the rules that were asked for were not tuned."""
+    public: tuple[float, float] | None
+    """The regret and savings of such a setting on the public collections."""
     _scored: pd.DataFrame
     _tried: dict[str, Tried]
 
     @property
     def goal(self) -> Goal:
         return self.request.goal
+
+    @property
+    def kept_limits(self) -> bool:
+        """Whether the way of choosing kept the limits on the runs that it was scored on."""
+        return bool(held_out.kept_limits(self.summary, self.goal)[0])
 
     @property
     def per_run(self) -> pd.DataFrame:
@@ -97,7 +108,10 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Recommend
     labels = [spec.label for spec in specs]
     totals = FoldTotals(curves.runs, folds.cell, scoring, goal)
     splits = folds.splits(request.budget)
-    choices = choose(specs, splits, totals, wide=request.wide, seed=seed, progress=progress)
+    start = Start(request.prior, unsound(curves.runs, request.budget)) if request.prior else None
+    choices = choose(
+        specs, splits, totals, wide=request.wide, seed=seed, start=start, progress=progress
+    )
     scored = held_out.score_runs(choices, labels, request.baseline, scoring, request.hardware)
     final = choices[-1]
     summary = held_out.ranked(held_out.summarise(scored, ["rule"], goal, seed), goal)
@@ -106,14 +120,31 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Recommend
     summary.insert(2, "setting", [str(settings[label]) for label in summary["rule"]])
     summary["held_out"] = len(curves) > 1
 
+    own = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: final.figures[final.winner]}
+    if request.baseline:
+        row = summary[summary["rule"] == BASELINE].iloc[0]
+        own[BASELINE] = row["regret_pct"], row["saved_pct"]
+    summary[["setting_regret_pct", "setting_saved_pct"]] = [own[label] for label in summary["rule"]]
     figures = summary.to_dict("records")[0]
     stored = {key: figures[key] for key in _STORED_FIGURES}
     stored |= {"hold_out": request.hold_out if len(curves) > 1 else None, "goal": asdict(goal)}
     policy = Policy(
-        final.recommended, curves.metrics[0], final.split.budgets, usual_cadence(curves), stored
+        final.recommended,
+        curves.metrics[0],
+        final.split.budgets,
+        usual_cadence(curves),
+        stored,
+        Cadence.usual(curves.runs),
     )
     tried = dict(zip(labels, final.tried, strict=True))
-    return Recommendation(curves, request, policy, summary, settings, left_out, scored, tried)
+    public = None
+    if start and (
+        known := start.prior.public(final.recommended.as_grid(), start.evidence(final.split))
+    ):
+        public = float(known[1][0]), float(known[0][0])
+    return Recommendation(
+        curves, request, policy, summary, settings, left_out, public, scored, tried
+    )
 
 
 def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], list[str]]:
@@ -122,7 +153,7 @@ def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], 
     usable = []
     for spec in specs:
         learner = spec.rule.learner
-        if learner is None or len(curves) >= learner.fewest_runs:
+        if learner is None or not spec.rule.needs_fitting or len(curves) >= learner.fewest_runs:
             usable.append(spec)
             continue
         too_few = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coi_cli._util.parallel import Progress, in_parallel
+from coi_cli.curves import Run
 from coi_cli.replay.hindsight import Search
 from coi_cli.rules.batches import data_scale
 from coi_cli.rules.builtin.fixed import NEVER
@@ -19,10 +20,17 @@ from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Split
 from coi_cli.tuning.goal import Means
 from coi_cli.tuning.outcomes import replay_grids
+from coi_cli.tuning.prior import Evidence, Prior
 
 DO_NOT_STOP = Setting(NEVER)
 _LEAD_ON_NEW_GROUPS = 0.25
 """A few groups say little of how a model does on the next, so it must lead by this share."""
+_RUNS_PER_GROUP = 5
+"""Of a new task, another task's runs say no more than this many would."""
+_RUNS_TO_RULE_OUT = 5
+"""A setting that saved nothing on this many runs is not worth a recommendation."""
+_RUNS_FOR_ANY_RULE = 100
+"""With fewer, a default rule that has no public figures is ranked but not recommended."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,22 @@ class Tried:
 
     grid: Grid
     means: Means
+    expected: Means
+    """On the next run. With no prior, that is `means`."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The public evidence, and what limits the weight of the user's runs against it."""
+
+    prior: Prior
+    unsound: set[Run]
+
+    def evidence(self, split: Split) -> Evidence:
+        sound = sum(run not in self.unsound for run in split.runs)
+        if split.folds.by_group:
+            sound = min(sound, _RUNS_PER_GROUP * len(np.unique(split.folds.unit[split.searching])))
+        return Evidence.of(split.runs, split.budgets, sound)
 
 
 @dataclass(frozen=True)
@@ -40,7 +64,13 @@ class Choice:
     split: Split
     tried: list[Tried]
     settings: list[Setting]
-    recommended: Setting
+    figures: list[tuple[float, float]]
+    """Each setting's own regret and savings, on the runs that chose it."""
+    winner: int
+
+    @property
+    def recommended(self) -> Setting:
+        return self.settings[self.winner]
 
 
 def choose(
@@ -50,6 +80,7 @@ def choose(
     *,
     wide: bool,
     seed: int,
+    start: Start | None,
     progress: Progress,
 ) -> list[Choice]:
     searches = {split: _searches(specs, split, wide) for split in splits}
@@ -58,7 +89,7 @@ def choose(
         for split, own in searches.items()
         for search in own
         for grid in search.member_grids or [search.grid]
-        if not grid.rule.learned
+        if not grid.rule.needs_fitting
     ]
     totals.replay(plain, progress, "Replaying grids")
     grids = {
@@ -69,13 +100,19 @@ def choose(
     totals.replay(with_members, progress, "Replaying COI")
 
     def in_split(split: Split) -> Choice:
-        tried = [
-            Tried(*learn(grid, split, totals, seed))
-            if grid.rule.learned
-            else Tried(grid, totals.means((grid, split.budgets), split.searching))
-            for grid in grids[split]
+        tried, evidence = [], start.evidence(split) if start else None
+        for grid in grids[split]:
+            if grid.rule.needs_fitting:
+                grid, means = learn(grid, split, totals, seed)
+            else:
+                means = totals.means((grid, split.budgets), split.searching)
+            expected = start.prior.expected(grid, means, evidence) if start and evidence else means
+            tried.append(Tried(grid, means, expected))
+        any_rule = evidence is None or evidence.sound_runs >= _RUNS_FOR_ANY_RULE
+        eligible = [
+            n for n, own in enumerate(specs) if any_rule or own.named or own.rule is PATIENCE
         ]
-        return _pick(tried, split, totals)
+        return _pick(tried, eligible or range(len(specs)), split, totals)
 
     return list(in_parallel(in_split, splits, progress, "Choosing in each fold"))
 
@@ -94,30 +131,39 @@ def _with_members(search: Search, split: Split, totals: FoldTotals) -> Grid:
     return replace(search.grid, members=tuple(members))
 
 
-def _pick(tried: list[Tried], split: Split, totals: FoldTotals) -> Choice:
+def _pick(tried: list[Tried], eligible: Sequence[int], split: Split, totals: FoldTotals) -> Choice:
     goal = totals.goal
-    numbers = [goal.best(own.means) for own in tried]
+    numbers = [goal.best(own.expected) for own in tried]
+    if len(split.runs) >= _RUNS_TO_RULE_OUT:
+        numbers = [
+            at if at is not None and (own.means.saved[at] or own.expected is own.means) else None
+            for own, at in zip(tried, numbers, strict=True)
+        ]
 
     def standing(rule: int) -> tuple[float, float, bool]:
         own, number = tried[rule], numbers[rule]
         if number is None:
             return -np.inf, 0.0, False
-        regret = round(float(own.means.regret[number]), TIE_DECIMALS)
-        merit = float(goal.merit(own.means)[number])
-        if own.grid.rule.learned and split.folds.by_group:
+        regret = round(float(own.expected.regret[number]), TIE_DECIMALS)
+        merit = float(goal.merit(own.expected)[number])
+        if own.grid.rule.needs_fitting and split.folds.by_group:
             merit -= _LEAD_ON_NEW_GROUPS * abs(merit)
         # All else equal, the rule that every framework already has.
         return merit, -regret, own.grid.rule is PATIENCE
 
     # Picked before any test, so that the winner's certificate needs no correction either.
-    winner = max(range(len(tried)), key=standing)
+    winner = max(eligible, key=standing)
     if goal.confidence is not None:
         numbers = [_certified(own, split, totals) for own in tried]
     settings = [
         DO_NOT_STOP if number is None else own.grid.setting(number).without_idle_values()
         for own, number in zip(tried, numbers, strict=True)
     ]
-    return Choice(split, tried, settings, settings[winner])
+    figures = [
+        (0.0, 0.0) if at is None else (float(own.means.regret[at]), float(own.means.saved[at]))
+        for own, at in zip(tried, numbers, strict=True)
+    ]
+    return Choice(split, tried, settings, figures, winner)
 
 
 def _certified(tried: Tried, split: Split, totals: FoldTotals) -> int | None:

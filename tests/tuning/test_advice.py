@@ -2,7 +2,7 @@
 
 import literal
 import pytest
-from helpers import SMALL, make_curves, overfitting_runs, tidy_csv
+from helpers import SAMPLES, SMALL, make_curves, overfitting_runs, tidy_csv
 
 from coi_cli import tune
 
@@ -17,7 +17,7 @@ def test_the_recommendation_comes_first_and_the_table_fits(coi, write):
 
 def test_the_columns_are_those_of_the_manual(coi):
     table = coi("tune", SMALL).table
-    assert table["rule"][0] == "recommended" and len(table) == 10
+    assert table["rule"][0] == "recommended" and len(table) == 11
     assert list(table)[:3] == ["rank", "rule", "setting"]
     assert {"regret_pct_high", "saved_pct_low", "worst_regret_pct", "runs_over_limit"} < set(table)
 
@@ -33,9 +33,60 @@ def test_runs_cut_by_patience_get_no_firm_recommendation():
 
 
 def test_one_run_is_labelled_hindsight():
-    result = tune(make_curves(*overfitting_runs(1)))
+    result = tune(make_curves(*overfitting_runs(1)), prior="none")
     assert "in hindsight" in result.headline
     assert not result.summary["held_out"].any()
+
+
+@pytest.mark.parametrize("runs", [1, 3, 10])
+def test_a_few_runs_get_a_plain_and_cautious_setting(runs):
+    curves = make_curves(*overfitting_runs(runs))
+    advised, lucky = (tune(curves, prior=own).summary.iloc[0] for own in ("public", "none"))
+    assert advised["setting"].startswith(("auto", "patience"))
+    assert advised["setting_saved_pct"] < lucky["setting_saved_pct"]
+
+
+def test_many_runs_outweigh_the_public_ones():
+    """Every run turns at point 5 of 100, far sooner than public runs would let a rule stop."""
+    curve = [abs(point - 5) + 1 for point in range(1, 101)]
+    few, many = (tune(make_curves(*[curve] * n), "patience").summary for n in (2, 400))
+    assert few["saved_pct"][0] < 70 < 90 < many["saved_pct"][0]
+
+
+def test_a_choice_that_fails_its_check_is_not_called_safe_and_ranks_last():
+    """Only the last run gains late, so whenever it is held out the others choose too soon."""
+    runs = [[2, 1] + [1] * 18] * 9 + [[2, 1] + [1] * 10 + [0.5] * 8]
+    result = tune(make_curves(*runs), ["mne:m=2/15", "mne:m=18"], prior="none")
+    assert result.headline.startswith("No firm recommendation") and "failed" in result.headline
+    rows = result.summary.set_index("rule")
+    assert rows["rank"]["mne:m=18"] == 1 and rows["saved_pct"]["mne:m=2/15"] > 25
+    assert rows["setting_saved_pct"]["mne:m=2/15"] == 25
+
+
+def test_the_setting_is_said_in_the_logs_units(coi):
+    log = "step,val_loss\n" + "".join(f"{6 * n},{abs(n - 3) + 1}\n" for n in range(1, 30))
+    flags = ["--rule", "patience:n=14,min_delta=0.02,relative=true,warmup=0", "--prior", "none"]
+    words = coi("tune", *flags, stdin=log.encode()).words
+    assert "stop after 14 evaluations (84 steps) without a 2% gain" in words
+
+
+@pytest.mark.parametrize(
+    ("curve", "options", "cause"),
+    [
+        ([1.0] * 20, {}, "no run learned"),
+        ([-1000 - min(n, 9) for n in range(20)], {}, "`max_drop`"),
+        ([0.1 ** min(n, 9) for n in range(20)], {}, "`max_drop`"),
+        ([1 / n for n in range(1, 21)], {"budget": 100}, "unfinished"),
+    ],
+)
+def test_runs_that_cannot_support_advice(curve, options, cause):
+    headline = tune(make_curves(*[curve] * 4), **options).headline
+    assert headline.startswith("No ") and cause in headline
+
+
+def test_an_accuracy_is_spoken_of_as_one(coi):
+    words = coi("tune", SAMPLES, "--metric", "acc", "--max-regret", "8", "--rule", "auto").words
+    assert "the error rose by" in words and "in val_acc" in words and "mean drop" not in words
 
 
 def test_three_runs_leave_one_out():

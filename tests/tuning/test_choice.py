@@ -1,15 +1,18 @@
 """What tune chooses, against brute force, and what it may see while choosing."""
 
 from dataclasses import replace
+from functools import partial
 
 import literal
 import numpy as np
 import pytest
 from helpers import make_curves, make_run, needs, overfitting_runs
 
-from coi_cli import Param, Rule, evaluate, register_rule, tune
+import coi_cli
+from coi_cli import Param, Rule, evaluate, register_rule
 from coi_cli.rules.protocol import Fitted, Learner
 
+tune = partial(coi_cli.tune, prior="none")
 RUNS = overfitting_runs(30, groups=6)
 LENGTHS = "patience:n=1:20:1,min_delta=0,warmup=0"
 
@@ -98,7 +101,13 @@ def test_the_nemesid_objective_minimises_the_distance_from_the_oracle():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"hold_out": "group"}, {"confidence": 0.5, "max_regret": 20}, {"rules": "forecast"}],
+    [
+        {},
+        {"prior": "public"},
+        {"hold_out": "group"},
+        {"confidence": 0.5, "max_regret": 20},
+        {"rules": "forecast"},
+    ],
 )
 def test_a_folds_own_runs_cannot_change_its_setting(options):
     if "rules" in options:

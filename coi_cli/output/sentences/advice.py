@@ -7,15 +7,18 @@ from typing import Any
 import pandas as pd
 
 from coi_cli._util.wording import count, listing
-from coi_cli.inspection.caveats import data_caveats, stopped_early
+from coi_cli.cadence import mixed_cadences
+from coi_cli.inspection.caveats import hidden_losses, side_remarks, stopped_early
+from coi_cli.output.sentences.settings import in_words
 from coi_cli.output.sentences.snippets import mismatch
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.registry import RULES
 from coi_cli.tuning.confidence import fewest_units
-from coi_cli.tuning.folds import SEARCHING_SHARE, Folds
+from coi_cli.tuning.folds import SEARCHING_SHARE
 from coi_cli.tuning.goal import USUAL_MAX_REGRET, Goal
-from coi_cli.tuning.held_out import BASELINE, RECOMMENDED
+from coi_cli.tuning.held_out import BASELINE, RECOMMENDED, kept_limits
 from coi_cli.tuning.recommendation import Recommendation
+from coi_cli.tuning.soundness import none_learned, percentages_mislead
 
 Figures = Mapping[Any, Any]
 """A row of the summary."""
@@ -31,13 +34,16 @@ def _rows(result: Recommendation) -> dict[str, Figures]:
 
 
 def notices(result: Recommendation) -> list[str]:
+    """The one that matters most comes first."""
     request, runs = result.request, result.per_run
     return [
-        *result.left_out,
         *mismatch(request.framework, result.curves),
-        *data_caveats(result.curves, request.budget),
-        *risks(_rows(result)[RECOMMENDED], runs[runs["rule"] == RECOMMENDED], result.goal),
-        *on_the_number_of_runs(request.folds, result.goal),
+        *mixed_cadences(result.curves.runs),
+        *hidden_losses(result.curves, request.budget),
+        *risks(runs[runs["rule"] == RECOMMENDED], result.goal),
+        *on_the_number_of_runs(result),
+        *side_remarks(result.curves),
+        *result.left_out,
         *_worth_learning(result),
     ]
 
@@ -54,30 +60,76 @@ def _worth_learning(result: Recommendation) -> list[str]:
 
 
 def headline(result: Recommendation) -> str:
-    setting, figures = result.policy.setting, _rows(result)[RECOMMENDED]
-    curves, goal = result.curves, result.goal
-    cut = len(stopped_early(curves.runs))
-    unsure = cut >= _MANY_CUT * len(curves)
-    if setting.rule is NEVER:
-        shown = "could be certified" if goal.confidence else "saves any training"
-        answer = f"no setting {shown} within {_limits(goal)}."
-    else:
-        seen = "on runs it had not seen" if len(curves) > 1 else "on this one run, in hindsight"
-        rule = f"{setting} with its saved model" if setting.model else str(setting)
-        answer = f"{rule}: {seen}, it {_trade(figures)}."
-    if unsure:
+    setting, goal = result.policy.setting, result.goal
+    if none_learned(result.curves.runs):
         return (
-            f"No firm recommendation: {cut:,} of these {count(len(curves), 'run')} "
-            f"{'was' if cut == 1 else 'were'} already stopped early, which hides what stopping "
-            f"loses. As far as the logs go, the best is {answer}"
-        ).replace("the best is no setting", "no setting")
-    return f"Do not stop early: {answer}" if setting.rule is NEVER else f"Use {answer}"
+            "No recommendation: no run learned, since none improved on its first evaluation. "
+            "Check the column that was read, or pass runs that trained."
+        )
+    doubt = _doubt(result)
+    if setting.rule is NEVER:
+        shown = "could be certified" if goal.confidence else "is expected to save any training"
+        within = f" within {_limits(goal)}" if _limits(goal) else ""
+        answer = f"no setting {shown}{within}."
+        return (
+            f"No firm recommendation: {doubt}. So far, {answer}"
+            if doubt
+            else f"Do not stop early: {answer}"
+        )
+    rule = f"{setting} with its saved model" if setting.rule.needs_fitting else str(setting)
+    answer = f"{rule}: {in_words(result.policy)}."
+    if len(result.curves) == 1 and result.public:
+        regret, saved = result.public
+        figures = (
+            f"On public runs, such a setting saved {saved:.0f}% of training at a "
+            f"mean regret of {regret:.1f}%."
+        )
+    elif len(result.curves) == 1:
+        figures = f"On this one run, in hindsight, it {_trade(_rows(result)[RECOMMENDED], result)}."
+    else:
+        trade = _trade(_rows(result)[RECOMMENDED], result)
+        figures = f"Tested on runs it had not seen, this way of choosing {trade}."
+    opening = f"No firm recommendation: {doubt}. The best guess is" if doubt else "Use"
+    return f"{opening} {answer} {figures}"
 
 
-def _trade(figures: Figures) -> str:
+def _doubt(result: Recommendation) -> str | None:
+    """Why the choice cannot be called safe."""
+    runs, goal = result.curves.runs, result.goal
+    cut = len(stopped_early(runs))
+    short = sum(run.is_unfinished(result.request.budget) for run in runs)
+    for number, state in [(cut, "already stopped early"), (short, "unfinished")]:
+        if number >= _MANY_CUT * len(runs):
+            share = f"{number:,} of these {len(runs):,} runs were" if runs[1:] else "this run was"
+            return f"{share} {state}, which hides what stopping loses"
+    if goal.max_drop is None and goal.objective == "savings" and percentages_mislead(runs):
+        return (
+            "these values lie so near 0, or so far from it, that relative regret means little "
+            "here, so set a limit in logged units with `max_drop`"
+        )
+    if result.policy.setting.rule is NEVER:
+        return None
+    figures, where = _rows(result)[RECOMMENDED], "on held-out runs" if runs[1:] else "on this run"
+    for name, key, unit, limit in [
+        ("mean regret", "regret_pct", "%", goal.regret_limit),
+        ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret),
+        ("mean drop", "drop", "", goal.max_drop),
+    ]:
+        if limit is not None and round(figures[key], 10) > limit:
+            return (
+                f"{where} the choice failed its check, with a {name} of "
+                f"{figures[key]:.3g}{unit}, past the limit of {limit:g}{unit}"
+            )
+    return None
+
+
+def _trade(figures: Figures, result: Recommendation) -> str:
+    metric, saved = result.policy.metric, f"saved {figures['saved_pct']:.1f}% of training"
+    if metric.scale == "raw":
+        return f"{saved} and lost {figures['regret_pct']:.2f}% of the best validation value"
     return (
-        f"saved {figures['saved_pct']:.1f}% of training and lost {figures['regret_pct']:.2f}% "
-        "of the best validation value"
+        f"{saved}, while the error rose by {figures['regret_pct']:.2f}% of itself: a drop of "
+        f"{figures['drop']:.2g} in {metric.val}"
     )
 
 
@@ -95,12 +147,17 @@ def details(result: Recommendation) -> list[str]:
     figures, baseline = _rows(result)[RECOMMENDED], _rows(result).get(BASELINE)
     lines = []
     if setting.rule is not NEVER:
-        hours = figures["gpu_hours_saved"]
+        hours, pooled = figures["gpu_hours_saved"], figures["pooled_saved_pct"]
         bill = "" if math.isnan(hours) else f", or {hours:,.{1 if hours >= 1 else 3}f} GPU hours"
-        lines.append(
-            f"Pooled over all points it saves {figures['pooled_saved_pct']:.1f}%{bill}. "
-            f"The mean drop in {curves.metrics[0].val} is {figures['drop']:.3g}."
-        )
+        lines.append(f"Pooled over all points, the savings are {pooled:.1f}%{bill}.")
+        if len(curves.groups) == 1:  # Other tasks may have other units.
+            lines[-1] += f" The mean drop in {curves.metrics[0].val} is {figures['drop']:.3g}."
+        if setting.uses_budget:
+            lines.append(
+                f"It needs the next run's budget, "
+                f"as in `budget={result.policy.budgets.longest}`. "
+                "The callbacks take that from the framework."
+            )
         if goal.confidence:
             lines.append(
                 f"With {100 * goal.confidence:g}% confidence, its mean regret on new runs like "
@@ -109,37 +166,29 @@ def details(result: Recommendation) -> list[str]:
     if baseline:
         saved, regret = (figures[key] - baseline[key] for key in ("saved_pct", "regret_pct"))
         lines.append(
-            f"Your baseline, {baseline['setting']}, {_trade(baseline)}. Switching changes savings "
-            f"by {saved:+.1f} points and regret by {regret:+.2f}."
+            f"Your baseline, {baseline['setting']}, {_trade(baseline, result)}. Switching "
+            f"changes savings by {saved:+.1f} points and regret by {regret:+.2f}."
         )
-    return lines + on_the_ranking(result.summary)
+    return lines + on_the_ranking(result.summary, goal)
 
 
-def on_the_ranking(summary: pd.DataFrame) -> list[str]:
+def on_the_ranking(summary: pd.DataFrame, goal: Goal) -> list[str]:
+    kept = summary[kept_limits(summary, goal)]
     ranks, found = summary.set_index("rule")["rank"], []
-    first = summary[summary["rank"] == 1]
-    if summary["setting"][0] not in [*first["setting"], NEVER.name]:
+    first = kept[kept["rank"] == 1]
+    if len(first) and summary["setting"][0] not in [*first["setting"], NEVER.name]:
         found.append(
-            f"Held out, {first['rule'].iloc[0]} ranks first, while the recommendation does best on "
-            "all runs together. To use the first, pass it as `rule`."
+            f"Held out, {first['rule'].iloc[0]} ranks first, which may be luck: the recommendation "
+            "weighs all the evidence. To use the first, pass it as `rule`."
         )
-    if {"patience", "coi"} <= set(ranks.index) and ranks["patience"] < ranks["coi"]:
+    if "patience" in kept["rule"].tolist() and "coi" in ranks and ranks["patience"] < ranks["coi"]:
         found.append("Plain patience beats COI on these runs.")
     return found
 
 
-def risks(figures: Figures, runs: pd.DataFrame, goal: Goal) -> list[str]:
+def risks(runs: pd.DataFrame, goal: Goal) -> list[str]:
     """`runs` has the recommendation's held-out outcome on each run."""
-    found = [
-        f"On held-out runs the {name} is {figures[key]:.3g}{unit}, past the limit of "
-        f"{limit:g}{unit}: tuning to a limit tends to overshoot it. Lower {flag} for a margin."
-        for name, key, unit, limit, flag in [
-            ("mean regret", "regret_pct", "%", goal.regret_limit, "`max_regret`"),
-            ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret, "`max_worst_regret`"),
-            ("mean drop", "drop", "", goal.max_drop, "`max_drop`"),
-        ]
-        if limit is not None and round(figures[key], 10) > limit
-    ]
+    found = []
     bar = _BAD_RUN * (goal.regret_limit or USUAL_MAX_REGRET)
     bad = runs[runs["regret_pct"] > bar]
     if len(bad):
@@ -157,9 +206,15 @@ def risks(figures: Figures, runs: pd.DataFrame, goal: Goal) -> list[str]:
     return found
 
 
-def on_the_number_of_runs(folds: Folds, goal: Goal) -> list[str]:
+def on_the_number_of_runs(result: Recommendation) -> list[str]:
+    folds, goal = result.request.folds, result.goal
     runs, units, found = len(folds.runs), int(folds.unit.max()) + 1, []
-    if runs == 1:
+    if result.request.prior and runs < _FEW_RUNS:
+        found.append(
+            f"{'1 run is' if runs == 1 else f'{runs} runs are'} few, so the choice leans on public "
+            f"runs, and the figures on yours are {'hindsight' if runs == 1 else 'rough'}."
+        )
+    elif runs == 1:
         found.append(
             "With one run nothing can be held out, so these figures are hindsight and the next "
             "run will differ. Pass more runs for a setting to rely on."

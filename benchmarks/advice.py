@@ -1,0 +1,79 @@
+"""Whether advice holds from no runs, a few or many, with each collection left out of the fit."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+
+import coi_cli
+from benchmarks.measure import SAMPLES, corpora
+from benchmarks.public import fit_auto
+from benchmarks.public.collections import Collection, read_collections
+from coi_cli.curves import Curves
+from coi_cli.rules.syntax import parse_rule
+from coi_cli.tuning.prior import shipped
+
+FEW, DRAWS, SMALLEST_GROUP, SPLITS = (1, 3, 10), 6, 18, 10
+
+
+def show(title, rows):
+    """Rows of (savings, regret) pairs, by name."""
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = [np.mean(own.tolist(), axis=0) for _, own in table.items()]
+    cells = table.map(lambda own: f"{own[0]:.1f} at {own[1]:.2f}")
+    print(f"\n{title}\n{cells.to_string()}", flush=True)
+
+
+def without_runs(collection, prior):
+    settings = {
+        f"auto:regret={own}": replace(parse_rule(f"auto:regret={own}").grid(), model=prior.model)
+        for own in (0.25, 0.5, 1, 2)
+    } | {"patience:n=10": parse_rule("patience:n=10").grid()}
+    return {name: fit_auto.figures(collection, grid)[:, 0] for name, grid in settings.items()}
+
+
+def from_few_runs(collection, prior, draws=DRAWS):
+    """With so few runs `tune` recommends only these two rules, so the others are not replayed."""
+    random, found = np.random.default_rng(0), {runs: [] for runs in FEW}
+    for group in (own for own in collection.groups.values() if len(own) >= SMALLEST_GROUP):
+        for _ in range(draws):
+            order = [group[at] for at in random.permutation(len(group))]
+            unseen = Collection("", order[max(FEW) :], False, "")
+            for runs in FEW:
+                curves = Curves.of(order[:runs], [], [])
+                policy = coi_cli.tune(curves, ["patience", "auto"], folds=2, prior=prior).policy
+                found[runs].append(fit_auto.figures(unseen, policy.setting.as_grid())[:, 0])
+    return {f"{runs} runs": np.mean(own, axis=0) for runs, own in found.items() if own}
+
+
+def from_half(curves, rules, prior):
+    found = []
+    for seed in range(SPLITS):
+        order = np.random.default_rng(seed).permutation(len(curves))
+        seen, unseen = (Curves([curves.runs[at] for at in sorted(order[h::2])]) for h in (0, 1))
+        policy = coi_cli.tune(seen, rules, folds=2, prior=prior).policy
+        found.append(coi_cli.evaluate(unseen, policy=policy).summary[["saved_pct", "regret_pct"]])
+    return pd.concat(found).mean().to_numpy()
+
+
+def halves(data, priors):
+    rows = {}
+    for name, path in ({"samples": SAMPLES} | corpora(data)).items():
+        curves, prior = coi_cli.read_curves(path), priors.get(name) or shipped()
+        rows[name] = {"default rules": from_half(curves, None, prior)}
+        if find_spec("xgboost"):
+            rows[name]["with forecast"] = from_half(curves, ["patience", "forecast"], prior)
+    show("Tuned on half the runs, and replayed on the rest", rows)
+
+
+def run(data, scratch):
+    everything = read_collections(data) if data else []
+    priors = {own.name: fit_auto.fit([o for o in everything if o is not own]) for own in everything}
+    if everything:
+        show("With no runs", {own.name: without_runs(own, priors[own.name]) for own in everything})
+        few = {own.name: from_few_runs(own, priors[own.name]) for own in everything}
+        show(
+            "From a few runs, on the task's others", {name: own for name, own in few.items() if own}
+        )
+    halves(data, priors)
