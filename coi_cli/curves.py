@@ -1,7 +1,7 @@
 """Runs in memory: one array of points per run, lower is better."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,16 @@ from coi_cli.metric import Metric
 
 DEFAULT_GROUP = "all"
 _PER_POINT = ("val", "train", "epoch", "seconds", "lr", "steps")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a hyper-parameter study records of a run."""
+
+    number: int
+    state: str
+    """complete, pruned, fail, running or waiting."""
+    params: Mapping[str, Any]
 
 
 @dataclass(eq=False)
@@ -55,6 +65,12 @@ class Run:
     """Why its last values may be no evaluations. Nothing live stops a run on those."""
     fitness_of: str | None = None
     """The tool, ultralytics or yolov5, whose own early stopping follows this metric."""
+    trial: Trial | None = None
+    started: float | None = None
+    """When it began, in seconds since 1970."""
+    nonfinite: tuple[Array, Floats] | None = None
+    """The places, among all its evaluations, of those that gave NaN or infinity, and for each
+    its value, epoch and step. A pruner sees these too."""
 
     def __len__(self) -> int:
         return len(self.val)
@@ -84,6 +100,16 @@ class Run:
         planned = budget or self.stated_budget or 0
         improving = self.oracle > 0.9 * len(self) and not (self.diverged or self.stopped_early)
         return improving and (self.whole_length or len(self)) < 0.95 * planned
+
+    def keep_nonfinite(self, errors: Floats, epochs: Array, steps: Array | None) -> None:
+        """Note the evaluations that are no points. The arrays have a value for every evaluation."""
+        finite = np.isfinite(errors)
+        if not finite.all():
+            ends = np.flatnonzero(finite)
+            self.diverged_epochs = epochs[ends[-1] + 1 if len(ends) else 0 :]
+            self.first_nonfinite = int(finite.argmin()), float(epochs[finite.argmin()])
+            columns = np.array([errors, epochs, epochs if steps is None else steps], dtype=float)
+            self.nonfinite = np.flatnonzero(~finite), columns[:, ~finite]
 
     def without_first(self) -> "Run":
         return replace(self, **self._cut(slice(1, None)))

@@ -15,6 +15,9 @@ from coi_cli.output.controls import visible
 _QUIET_SECONDS = 0.4
 _SEAM = "\0"
 
+quiet = False
+"""Set by --quiet, for the command that is running."""
+
 
 def terminal_width() -> int:
     return max(40, shutil.get_terminal_size((80, 24)).columns)
@@ -37,7 +40,7 @@ def paragraph(text: str) -> str:
 
 
 def notify(notices: Iterable[str], label: str = "Note: ") -> None:
-    for notice in notices:
+    for notice in () if quiet else notices:
         text = label + notice
         print(paragraph(text) if sys.stderr.isatty() else spoken(text), file=sys.stderr)
 
@@ -45,7 +48,7 @@ def notify(notices: Iterable[str], label: str = "Note: ") -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar that appears on a terminal, once the work has taken a moment."""
-    if not sys.stderr.isatty():
+    if quiet or not sys.stderr.isatty():
         yield no_progress
         return
     started = time.monotonic()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coi_cli.cli import console
 from coi_cli.cli.help_page import with_headings
 from coi_cli.errors import CoiError
 
@@ -72,21 +73,27 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
         name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
     }
     spread = [p for name, p in own.items() if name not in groups]
+    taken = {p.name for p in spread}  # A command's own option replaces a shared one.
     headings: dict[str, str | None] = {}
     for group in groups.values():
-        fields = inspect.signature(group).parameters
+        fields = {n: p for n, p in inspect.signature(group).parameters.items() if n not in taken}
         spread += fields.values()
         headings |= dict.fromkeys(fields, inspect.getdoc(group))
 
     def run(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
+            shared = (f.name for f in dataclasses.fields(group) if f.name not in taken)
+            given[name] = group(**{field: given.pop(field) for field in shared})
+        console.quiet = given.pop("quiet")
         try:
             command(**given)
             sys.stdout.flush()
         except BrokenPipeError:  # As after `| head`: the reader has what it wanted.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
+    spread.append(
+        inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Quiet)
+    )
     keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in spread]
     run.__dict__["__signature__"] = inspect.Signature(keywords)
     run.__annotations__ = {p.name: p.annotation for p in spread}
@@ -112,6 +119,11 @@ Budget = Annotated[
     int | None,
     whole_number("The number of evaluations that a run is planned to have.", 1, 10**12),
 ]
+SecondsPerEpoch = Annotated[
+    float | None, option("S", "Time from one evaluation to the next, if not logged.")
+]
+Gpus = Annotated[int, option("N", "GPUs per run, for the hours saved.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and errors.")]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 
 
@@ -136,6 +148,12 @@ class Input:
     val_every: Annotated[int | None, option("N", "validation_freq of a Keras history.")] = None
     encoding: Encoding = None
     skip_bad: Annotated[bool, switch("--skip-bad", "Go on past files that cannot be read.")] = False
+    group: Annotated[
+        list[str] | None, option("NAME", "Only this group. Repeats; takes patterns.")
+    ] = None
+    run: Annotated[list[str] | None, option("NAME", "Only this run. Repeats; takes patterns.")] = (
+        None
+    )
 
     def read(self, paths: list[Path] | None, policy: "Policy | None" = None) -> "Curves":
         from coi_cli.cli.console import progress_bar

@@ -13,15 +13,15 @@ from coi_cli.inspection.caveats import log_end, stopped_early
 OUTCOME_COLUMNS = (
     *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),
     *("train_column", "val_column", "after_best_pct", "seconds_after_best", "diverged_points"),
-    *("stopped_early", "verdict"),
+    *("stopped_early", "verdict", "last_val", "trial_state"),
 )
 """The columns of `list_runs` that are known only after training."""
 
 
 def list_runs(curves: Curves) -> pd.DataFrame:
-    """One row per run. `best_val` is in logged units."""
+    """One row per run. `best_val` is in logged units, and a study's parameters come last."""
     runs, cut = curves.runs, stopped_early(curves.runs)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "run": [run.name for run in runs],
             "group": [run.group for run in runs],
@@ -39,8 +39,15 @@ def list_runs(curves: Curves) -> pd.DataFrame:
             "diverged_points": [run.diverged_points for run in runs],
             "stopped_early": [run in cut for run in runs],
             "verdict": [_verdict(run) for run in runs],
+            "last_val": [run.metric.to_logged(run.val[-1]) for run in runs],
         }
     )
+    if not any(run.trial for run in runs):
+        return table
+    table["trial_state"] = [run.trial.state if run.trial else None for run in runs]
+    params = pd.DataFrame([dict(run.trial.params) if run.trial else {} for run in runs])
+    mixed = {name: "string" for name, own in params.items() if own.dtype == object}
+    return table.join(params.astype(mixed).rename(columns={n: f"{n}_setting" for n in table}))
 
 
 def _seconds_after_best(run: Run) -> float:

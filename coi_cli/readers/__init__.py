@@ -44,3 +44,8 @@ def read_curves(
     reading.add_files(discover(paths, reading.options.encoding), progress)
     reading.finish(listing(map(str, paths)))
     return Curves.of(reading.runs, reading.notices, reading.files)
+
+
+def as_curves(source: Any) -> Curves:
+    """What `read_curves` gave, or anything that it takes."""
+    return source if isinstance(source, Curves) else read_curves(source)

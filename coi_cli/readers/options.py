@@ -1,6 +1,7 @@
 """What the user can say about how to read their files."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.metric import MODES, SCALES, Metric
@@ -24,6 +25,9 @@ class ReadOptions:
     val_every: int | None = None
     encoding: str | None = None
     skip_bad: bool = False
+    group: str | Sequence[str] | None = field(default=None, compare=False)
+    run: str | Sequence[str] | None = field(default=None, compare=False)
+    """Keep only these groups and runs: names, or patterns such as `resnet-*`."""
     policy_metric: Metric | None = None
     """A policy's metric: a column that measures the same is read, and in the same way."""
 

@@ -1,16 +1,17 @@
 """Read many files into one set of curves."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from coi_cli import column_names
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import count, listing
 from coi_cli.curves import Run
-from coi_cli.errors import CoiError
+from coi_cli.errors import CoiError, suggest
 from coi_cli.readers import writers
 from coi_cli.readers.assembly import series
 from coi_cli.readers.assembly.columns import first_named
@@ -21,11 +22,11 @@ from coi_cli.readers.discovery import Found
 from coi_cli.readers.formats import columnar
 from coi_cli.readers.formats.detection import Format, detect
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.source import NotALogError
+from coi_cli.readers.source import NoColumnYetError, NotALogError
 from coi_cli.readers.table import Table
-from coi_cli.readers.writers import mlflow
+from coi_cli.readers.writers import mlflow, optuna
 
-_HINTS = re.compile(rb"(?i)loss|val_|valid|eval|test_|error|rmse|auc|^SQLite|^PAR1")
+_HINTS = re.compile(rb"(?i)loss|val_|valid|eval|test_|error|rmse|auc|op_code|^SQLite|^PAR1")
 _JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _MOST_NOTICES = 8
 
@@ -83,8 +84,10 @@ class Reading:
             )
         self.runs, notices = without_copies(self.runs, self._converted)
         self.notices[:0] = notices
-        _check_comparable(self.runs, self.notices)
         name_runs(self.runs, self._name_paths)
+        self.runs = _matching(self.runs, "group", self.options.group, lambda run: run.group)
+        self.runs = _matching(self.runs, "run", self.options.run, lambda run: run.name)
+        _check_comparable(self.runs, self.notices)
         if len(self.notices) > _MOST_NOTICES:
             self.notices[_MOST_NOTICES:] = [
                 f"{count(len(self.notices) - _MOST_NOTICES, 'more notice')} of these kinds."
@@ -109,6 +112,10 @@ class Reading:
             for piece in writers.read(found.source, kind, self.options, self._recognises):
                 if isinstance(piece, series.Series):
                     self._series.append(piece)
+                    continue
+                if isinstance(piece, optuna.Studies):
+                    self.runs += piece.runs
+                    self.notices += piece.notices
                     continue
                 # Console output may mention a loss without being a table.
                 surely_a_log |= not piece.delimiter or sum(map(self._recognises, piece.names)) > 1
@@ -157,8 +164,24 @@ def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:
         raise CoiError(
             f"{first.source} has {first.metric.val} and {second.source} has {second.metric.val}, "
             "which cannot be ranked together. Pick one metric with `metric`, or pass fewer files."
+            + (" Or pick one study with `group`." if first.trial else "")
         )
     by_scale = {run.metric.scale: run for run in runs}
     if len(by_scale) > 1:
         readings = "; ".join(f"{run.source}: {run.metric.reading}" for run in by_scale.values())
         notices.insert(0, f"Scales differ between files ({readings}). `scale` forces one.")
+
+
+def _matching(
+    runs: list[Run], what: str, wanted: str | Sequence[str] | None, name_of: Callable[[Run], str]
+) -> list[Run]:
+    """The runs whose name or group is one of those wanted, or fits it as a pattern."""
+    if not wanted:
+        return runs
+    names, kept = dict.fromkeys(map(name_of, runs)), set()
+    for pattern in [wanted] if isinstance(wanted, str) else wanted:
+        fitting = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]
+        if not fitting:
+            raise NoColumnYetError(f"No {what} '{pattern}'. {suggest(pattern, names)}")
+        kept.update(fitting)
+    return [run for run in runs if name_of(run) in kept]

@@ -33,6 +33,11 @@ class TimeColumn:
     seconds: Floats
     kind: str
 
+    def start(self, rows: slice | np.ndarray) -> float | None:
+        """The run's first time stamp, if these are dates."""
+        first = float(np.fmin.reduce(self.seconds[rows]))
+        return first if first > _UNIX_TIME else None
+
     def elapsed(self, rows: slice | np.ndarray) -> Floats | None:
         """Seconds since the run began, at each of its rows."""
         seconds = self.seconds[rows]

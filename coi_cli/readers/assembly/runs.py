@@ -279,11 +279,11 @@ class TableReader:
             val, train = metric.to_error(val), None if train is None else metric.to_error(train)
         run = Run(name, group, str(self.table.path), metric, val, train, part.labels[points])
         if not isinstance(points, slice):
-            ends = np.flatnonzero(finite)
-            run.diverged_epochs = part.labels[ends[-1] + 1 if len(ends) else 0 :]
-            run.first_nonfinite = int(finite.argmin()), float(part.labels[finite.argmin()])
+            steps = None if self._steps is None else self._steps[rows][part.rows]
+            run.keep_nonfinite(self.metric.to_error(logged), part.labels, steps)
         if self.time:
             run.seconds = at_points(self.time.elapsed(rows))
+            run.started = self.time.start(rows)
         if self.lr is not None:
             run.lr = at_points(_carried_forward(self.lr[rows]))
         if self.secondary_metric is not None and self.roles.secondary_metric and len(run):

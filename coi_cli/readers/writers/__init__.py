@@ -10,6 +10,7 @@ from coi_cli.readers.assembly.series import Series
 from coi_cli.readers.formats.delimited import Recogniser
 from coi_cli.readers.formats.detection import Format, read_table
 from coi_cli.readers.formats.json_tables import Document, to_table
+from coi_cli.readers.formats.sqlite import open_database
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
@@ -24,12 +25,14 @@ from coi_cli.readers.writers import (
     lightning,
     long_tables,
     mlflow,
+    optuna,
     sentence_transformers,
     tensorboard,
     ultralytics,
 )
 
 DOCUMENT_READERS = (
+    optuna.read_journal,
     huggingface.read,
     boosters.read_catboost_record,
     boosters.read_evals_result,
@@ -56,11 +59,14 @@ ADAPTERS = (
 
 def read(
     source: Source, kind: Format, options: ReadOptions, recognises: Recogniser
-) -> Sequence[Table | Series]:
+) -> Sequence[Table | Series | optuna.Studies]:
     if kind is Format.EVENTS:
         return tensorboard.read(source)
     if kind is Format.SQLITE:
-        return mlflow.read_database(source)
+        with open_database(source) as database:
+            if optuna.is_storage(database):
+                return optuna.read_database(database, source.path, options)
+            return mlflow.read_database(database, source)
     if folder := mlflow.run_folder_of(source.path):
         return mlflow.read_metric_file(source, folder)
     if kind is Format.JSON:

@@ -3,7 +3,6 @@
 import sqlite3
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.series import Owner, Series
+from coi_cli.readers.formats.sqlite import table_names
 from coi_cli.readers.source import NotALogError, Source
 
 _METRICS = """
@@ -25,34 +25,21 @@ _METRICS = """
 """
 
 
-def read_database(source: Source) -> list[Series]:
-    try:
-        with closing(_connect(source)) as database:
-            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-            if not {"metrics", "runs", "experiments", "tags"} <= tables:
-                raise NotALogError(f"{source.name} is a database, but no MLflow store.")
-            found = []
-            for (run, name, group, key), rows in groupby(database.execute(_METRICS), _series_key):
-                steps, values, stamps, is_nan = np.array([row[4:] for row in rows], dtype=float).T
-                # SQL has neither NaN nor infinity, so MLflow stores a flag and the largest float.
-                values[(is_nan == 1) | (np.abs(values) == sys.float_info.max)] = np.nan
-                owner = Owner(source.path, name or run, group, identifier=run)
-                found.append(Series(owner, key, steps, values, stamps / 1000))
-            return found
-    except sqlite3.Error as error:
-        raise CoiError(f"Cannot read {source.name}: {error}. Copy the store again.") from error
+def read_database(database: sqlite3.Connection, source: Source) -> list[Series]:
+    if not {"metrics", "runs", "experiments", "tags"} <= table_names(database):
+        raise NotALogError(f"{source.name} is a database, but no MLflow or Optuna store.")
+    found = []
+    for (run, name, group, key), rows in groupby(database.execute(_METRICS), _series_key):
+        steps, values, stamps, is_nan = np.array([row[4:] for row in rows], dtype=float).T
+        # SQL has neither NaN nor infinity, so MLflow stores a flag and the largest float.
+        values[(is_nan == 1) | (np.abs(values) == sys.float_info.max)] = np.nan
+        owner = Owner(source.path, name or run, group, identifier=run)
+        found.append(Series(owner, key, steps, values, stamps / 1000))
+    return found
 
 
 def _series_key(row: tuple[str, ...]) -> tuple[str, ...]:
     return row[:4]
-
-
-def _connect(source: Source) -> sqlite3.Connection:
-    if source.content is None and not source.gzipped:
-        return sqlite3.connect(f"{source.path.resolve().as_uri()}?mode=ro", uri=True)
-    database = sqlite3.connect(":memory:")
-    database.deserialize(source.data)
-    return database
 
 
 def is_run_folder(folder: Path, files: Sequence[str]) -> bool:

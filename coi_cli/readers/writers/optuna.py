@@ -1,0 +1,187 @@
+"""Optuna's SQLite and journal storage, read without Optuna. Each study is a group."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coi_cli.curves import Run, Trial
+from coi_cli.errors import CoiError
+from coi_cli.metric import Metric
+from coi_cli.readers.formats.json_tables import Document
+from coi_cli.readers.formats.sqlite import table_names
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NoPointsYetError
+
+_STATES = ("running", "complete", "pruned", "fail", "waiting")
+_SPECIAL_VALUES = {"INF_POS": np.inf, "INF_NEG": -np.inf}
+_CREATE_STUDY, _DELETE_STUDY, _CREATE_TRIAL, _SET_PARAM, _SET_STATE, _REPORT = 0, 1, 4, 5, 6, 7
+
+
+@dataclass
+class _Trial:
+    number: int
+    state: str
+    start: str | None = None
+    end: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    values: dict[int, float] = field(default_factory=dict)
+
+
+@dataclass
+class _Study:
+    name: str
+    maximises: list[bool] = field(default_factory=list)
+    trials: list[_Trial] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Studies:
+    runs: list[Run]
+    notices: list[str]
+
+
+def is_storage(database: sqlite3.Connection) -> bool:
+    return {"studies", "trials", "trial_intermediate_values"} <= table_names(database)
+
+
+def read_database(database: sqlite3.Connection, path: Path, options: ReadOptions) -> list[Studies]:
+    rows = database.execute
+    with _checked(path):
+        studies = {
+            key: _Study(name) for key, name in rows("SELECT study_id, study_name FROM studies")
+        }
+        for key, direction in rows("SELECT study_id, direction FROM study_directions"):
+            studies[key].maximises.append(direction == "MAXIMIZE")
+        trials = {}
+        for key, study, number, state, *times in rows(
+            "SELECT trial_id, study_id, number, state, datetime_start, datetime_complete "
+            "FROM trials"
+        ):
+            trials[key] = _Trial(number, state.lower(), *times)
+            studies[study].trials.append(trials[key])
+        for key, name, value, distribution in rows(
+            "SELECT trial_id, param_name, param_value, distribution_json FROM trial_params"
+        ):
+            trials[key].params[name] = _parameter(value, distribution)
+        for key, step, value, kind in rows(
+            "SELECT trial_id, step, intermediate_value, intermediate_value_type "
+            "FROM trial_intermediate_values"
+        ):
+            trials[key].values[step] = _SPECIAL_VALUES.get(kind, np.nan) if value is None else value
+        return [_as_runs(studies.values(), path, options)]
+
+
+def read_journal(document: Document, options: ReadOptions) -> list[Studies] | None:
+    first = document.values[0] if document.values else None
+    if not isinstance(first, dict) or not {"op_code", "worker_id"} <= first.keys():
+        return None
+    studies: dict[int, _Study] = {}
+    trials: list[_Trial] = []
+    created = 0
+    with _checked(document.path):
+        for entry in document.values:
+            code = entry["op_code"]
+            # Workers log what they try. As in Optuna, an entry that cannot apply has no effect.
+            if code == _CREATE_STUDY:
+                if all(own.name != entry["study_name"] for own in studies.values()):
+                    maximises = [own == 2 for own in entry["directions"]]
+                    studies[created], created = _Study(entry["study_name"], maximises), created + 1
+            elif code == _DELETE_STUDY:
+                studies.pop(entry["study_id"], None)
+            elif code == _CREATE_TRIAL and entry["study_id"] in studies:
+                own_trials = studies[entry["study_id"]].trials
+                trials.append(_new_trial(entry, len(own_trials)))
+                own_trials.append(trials[-1])
+            elif code in (_SET_PARAM, _SET_STATE, _REPORT) and entry["trial_id"] < len(trials):
+                _update(trials[entry["trial_id"]], entry)
+        found = _as_runs(studies.values(), document.path, options)
+    return [Studies(found.runs, [*document.notices, *found.notices])]
+
+
+def _new_trial(entry: dict[str, Any], number: int) -> _Trial:
+    params = entry.get("params", {})
+    return _Trial(
+        number,
+        _STATES[entry.get("state", 0)],
+        entry.get("datetime_start"),
+        entry.get("datetime_complete"),
+        {name: _parameter(params[name], entry["distributions"][name]) for name in params},
+        {int(step): own for step, own in entry.get("intermediate_values", {}).items()},
+    )
+
+
+def _update(trial: _Trial, entry: dict[str, Any]) -> None:
+    if trial.state not in ("running", "waiting"):
+        return
+    if entry["op_code"] == _SET_PARAM:
+        value = _parameter(entry["param_value_internal"], entry["distribution"])
+        trial.params[entry["param_name"]] = value
+    elif entry["op_code"] == _REPORT:
+        trial.values[entry["step"]] = entry["intermediate_value"]
+    else:
+        trial.state = _STATES[entry["state"]]
+        trial.start = entry.get("datetime_start", trial.start)
+        trial.end = entry.get("datetime_complete")
+
+
+def _parameter(stored: float, distribution: str) -> Any:
+    """Optuna stores every parameter as a float, and a choice as its position."""
+    kind = json.loads(distribution)
+    if kind["name"].startswith("Categorical"):
+        return kind["attributes"]["choices"][int(stored)]
+    return int(stored) if kind["name"].startswith("Int") else stored
+
+
+@contextmanager
+def _checked(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CoiError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise CoiError(f"{path} is damaged Optuna storage ({error!r}). Copy it again.") from error
+
+
+def _as_runs(studies: Iterable[_Study], path: Path, options: ReadOptions) -> Studies:
+    if options.metric or options.val not in (None, "value"):
+        raise CoiError(f"{path}: a study has one reported value. Leave `val` and `metric` out.")
+    runs, problems = [], []
+    for study in studies:
+        if len(study.maximises) > 1:
+            problems.append(
+                f"{path}: study {study.name} has {len(study.maximises)} objectives, so its trials "
+                "report no curve and Optuna cannot prune them."
+            )
+        elif not any(trial.values for trial in study.trials):
+            problems.append(
+                f"{path}: study {study.name} has no reported values. Call trial.report(value, "
+                "step) after each evaluation."
+            )
+        else:
+            declared = Metric("value", mode="max" if study.maximises[0] else "min")
+            metric = declared.read_as(options.mode, options.scale)
+            runs += [_as_run(trial, study.name, path, metric) for trial in study.trials]
+    if not runs:
+        raise NoPointsYetError(" ".join(problems[:3]) or f"{path} holds no study.")
+    return Studies(runs, problems)
+
+
+def _as_run(trial: _Trial, study: str, path: Path, metric: Metric) -> Run:
+    steps = np.array(sorted(trial.values), dtype=np.int64)
+    errors = metric.to_error(np.array([trial.values[own] for own in steps.tolist()], dtype=float))
+    finite = np.isfinite(errors)
+    run = Run(str(trial.number), study, str(path), metric, errors[finite], None, steps[finite])
+    run.keep_nonfinite(errors, steps, None)
+    run.unit, run.stopped_early = "step", trial.state == "pruned"
+    run.trial = Trial(trial.number, trial.state, trial.params)
+    if trial.start and trial.end and len(steps):
+        taken = datetime.fromisoformat(trial.end) - datetime.fromisoformat(trial.start)
+        run.seconds = np.linspace(0, taken.total_seconds(), len(steps) + 1)[1:][finite]
+    return run
