@@ -4,7 +4,7 @@ import statistics
 from importlib.util import find_spec
 
 import coi_cli
-from benchmarks import sweeps
+from benchmarks import synthetic
 from benchmarks.measure import call, coi, compare, corpora, show
 
 NEVER_FIRES = "coi:alpha=1"
@@ -12,14 +12,14 @@ NEVER_FIRES = "coi:alpha=1"
 
 def update_cost(stopper):
     """In milliseconds, around point 1,000."""
-    rows = sweeps.table(1, 1020).to_pylist()
+    rows = synthetic.table(1, 1020).to_pylist()
     costs = [call(stopper.update, row["val_loss"], row["train_loss"])().seconds for row in rows]
     assert not stopper.stopped
     return 1000 * statistics.median(costs[980:])
 
 
 def piping(rows):
-    log = sweeps.table(1, rows).to_pandas().to_csv(index=False).encode()
+    log = synthetic.table(1, rows).to_pandas().to_csv(index=False).encode()
     return coi("watch", "--rule", NEVER_FIRES, stdin=log, status=3)
 
 

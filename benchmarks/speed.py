@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 
 import coi_cli
-from benchmarks import loops, sweeps
+from benchmarks import loops, synthetic
 from benchmarks.measure import call, coi, compare, corpora, process, show
 
 LENGTHS = [1, 2, 3, 5, 7, 10, 15, 20, 30, 50]
@@ -20,20 +20,22 @@ def paper(path):
 
 def run(data, scratch):
     compare("--help / import pandas", coi("--help"), process("-c", "import pandas"), "<= 0.8", 9)
-    sweep = sweeps.parquet(scratch, (10_000, 1000))
+    sweep = synthetic.parquet(scratch, (10_000, 1000))
     what = "10,000 x 1,000: evaluate / read_parquet"
     own, other = compare(what, paper(sweep), reading(sweep), "<= 3.5", rounds=5)
     memory = f"{own.megabytes:.0f} MB / {other.megabytes:.0f} MB"
     show("  its peak memory / that one's", own.megabytes / other.megabytes, "<= 1.5", memory)
     against_loops()
 
-    longer, more = (sweeps.parquet(scratch, shape) for shape in [(10_000, 10_000), (100_000, 1000)])
+    longer, more = (
+        synthetic.parquet(scratch, shape) for shape in [(10_000, 10_000), (100_000, 1000)]
+    )
     for what, path in [("10 x the points", longer), ("10 x the runs", more)]:
         own, _ = compare(f"{what} / 10,000 x 1,000", paper(path), paper(sweep), "<= 12", rounds=2)
         show("  its peak memory at 100 million points, GB", own.megabytes / 1024, "< 6")
         path.unlink()
     short, ragged = (
-        paper(sweeps.parquet(scratch, (10_000, 100), *long))() for long in ([], [(1, 1_000_000)])
+        paper(synthetic.parquet(scratch, (10_000, 100), *long))() for long in ([], [(1, 1_000_000)])
     )
     memory = f"{ragged.megabytes:.0f} MB / {short.megabytes:.0f} MB"
     show(
@@ -43,7 +45,7 @@ def run(data, scratch):
         memory,
     )
 
-    logs = sweeps.csv_logs(scratch, 2000, 100)
+    logs = synthetic.csv_logs(scratch, 2000, 100)
     loop = (
         "import pandas, pathlib, sys; [*map(pandas.read_csv, pathlib.Path(sys.argv[1]).iterdir())]"
     )
@@ -60,7 +62,7 @@ def run(data, scratch):
 
 
 def against_loops():
-    curves = coi_cli.read_curves(sweeps.table(500, 1000).to_pandas())
+    curves = coi_cli.read_curves(synthetic.table(500, 1000).to_pandas())
     lists, looped = [(own.val.tolist(), own.train.tolist()) for own in curves], []
 
     def loop():

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coi_cli.api.sweeping import Sweep, sweep
     from coi_cli.api.tuning import Tuning, tune
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
@@ -32,6 +33,7 @@ __all__ = [
     "Records",
     "Rule",
     "Stopper",
+    "Sweep",
     "Tuning",
     "__version__",
     "evaluate",
@@ -45,11 +47,14 @@ __all__ = [
     "read_curves",
     "read_records",
     "register_rule",
+    "sweep",
     "tune",
 ]
 
 # Imported on first use, so that `coi --help` and a training job pay only for what they touch.
 _HOMES = {
+    "sweep": "api.sweeping",
+    "Sweep": "api.sweeping",
     "Block": "rules.protocol",
     "CoiError": "errors",
     "Curves": "curves",

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import coi_cli
-from benchmarks.public import fit_auto
+from benchmarks.public import fit_auto, fit_sweeps
 from benchmarks.public.collections import read_collections
 
 
@@ -21,3 +21,10 @@ if not wanted or "auto" in wanted:
     save("forecast/data/auto.json", prior.model.to_dict(), everything)
     tables = {"auto": prior.auto.to_dict(), "patience": prior.patience.to_dict()}
     save("tuning/data/prior.json", tables, everything)
+
+
+if not wanted or "sweeps" in wanted:
+    tables = {name: own.to_dict() for name, own in fit_sweeps.fit(everything).items()}
+    save(
+        "sweeps/data/prior.json", {"pruners": tables}, [own for own in everything if own.is_sweeps]
+    )

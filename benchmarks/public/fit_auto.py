@@ -16,7 +16,8 @@ from coi_cli.rules.settings import Grid
 from coi_cli.rules.syntax import parse_rule
 from coi_cli.scores import Scoring
 from coi_cli.tuning.outcomes import replay_grids
-from coi_cli.tuning.prior import MARGIN, Prior, PublicTable
+from coi_cli.tuning.prior import MARGIN, Prior
+from coi_cli.tuning.public_table import PublicTable
 
 SEED = 0
 # Only inputs that are free of units carry over to other tasks. The sign is the way in which

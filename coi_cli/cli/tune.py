@@ -36,10 +36,8 @@ class Aims:
     folds: Annotated[int, option("N", "Folds for the held-out figures.")] = 5
     seed: options.Seed = 0
     baseline: Annotated[str | None, option("RULE", "Compare with the rule you use today.")] = None
-    seconds_per_epoch: Annotated[
-        float | None, option("S", "Time from one evaluation to the next, if not logged.")
-    ] = None
-    gpus: Annotated[int, option("N", "GPUs per run, for the hours saved.")] = 1
+    seconds_per_epoch: options.SecondsPerEpoch = None
+    gpus: options.Gpus = 1
 
 
 def tune(

@@ -12,6 +12,10 @@ _COLOURS = {
     "hnr": "#DDCC77",
     "og": "#CC6677",
     "mne": "#AA4499",
+    "median": "#332288",
+    "percentile": "#44AA99",
+    "asha": "#CC6677",
+    "hyperband": "#999933",
 }
 
 

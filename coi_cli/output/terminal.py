@@ -16,7 +16,7 @@ from coi_cli.output.controls import visible
 
 _GAP = 2
 _NARROWEST_TEXT = 12
-_KEYS = ("group", "run", "rule", "method", "level", "corpus")
+_KEYS = ("group", "run", "rule", "pruner", "method", "level", "corpus")
 _BREAKS = " ,+/-_:"
 
 TITLES = {
@@ -32,6 +32,7 @@ TITLES = {
     "pooled_saved_pct": "pooled\nsaved %",
     "setting_regret_pct": "its\nregret\n%",
     "setting_saved_pct": "its\nsaved\n%",
+    "winner_kept_pct": "winner\nkept %",
     "oracle": "best\npoint",
     "oracle_epoch": "best\nepoch",
 }

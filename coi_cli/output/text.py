@@ -49,7 +49,9 @@ def python_values(column: "pd.Series[Any]") -> list[Any]:
 def for_people(column: "pd.Series[Any]", digits: int | None) -> list[str]:
     name = str(column.name)
     decimals = _FIXED_DECIMALS.get(
-        "nemesid" if name.endswith("_nemesid") else re.sub("^setting_|_(low|high)$", "", name)
+        "nemesid"
+        if name.endswith("_nemesid")
+        else re.sub("^setting_|^held_out_|_(low|high)$", "", name)
     )
     return [_cell(value, decimals if digits is None else digits) for value in python_values(column)]
 

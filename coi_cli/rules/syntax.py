@@ -95,8 +95,13 @@ def parse_rules(texts: str | Iterable[str] | None) -> list[RuleSpec]:
 
 
 def parse_rule(text: str) -> RuleSpec:
+    rule = find_rule(text.partition(":")[0].strip().lower())
+    return _build(text, rule, split_arguments(text, rule.threshold))
+
+
+def split_arguments(text: str, example: str) -> dict[str, str]:
+    """The param=value pairs after NAME:. `example` is a parameter to show in a message."""
     name, _, arguments = text.partition(":")
-    rule = find_rule(name.strip().lower())
     pairs: dict[str, str] = {}
     for argument in filter(str.strip, arguments.split(",")):
         key, equals, value = argument.partition("=")
@@ -104,12 +109,12 @@ def parse_rule(text: str) -> RuleSpec:
         if not equals:
             raise CoiError(
                 f"{text}: '{argument}' is not param=value. "
-                f"Write it as in {rule.name}:{rule.threshold}=2, and a list as 2/5/8."
+                f"Write it as in {name.strip()}:{example}=2, and a list as 2/5/8."
             )
         if key in pairs:
             raise CoiError(f"{text}: {key} is given twice. Write a list as {key}=2/5.")
         pairs[key] = value
-    return _build(text, rule, pairs)
+    return pairs
 
 
 def _build(label: str, rule: Rule, pairs: Mapping[str, str]) -> RuleSpec:

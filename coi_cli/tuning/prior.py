@@ -4,11 +4,10 @@ Regret is rare and large, so a few runs hide it, and a search then picks the luc
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from coi_cli.forecast.auto import AutoModel
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Grid
 from coi_cli.tuning.goal import Means
+from coi_cli.tuning.public_table import PublicTable
 
 MARGIN = 0.8
 """Public regret must stay within this share of a limit, since a new task may be harder."""
@@ -26,42 +26,6 @@ RUNS_FOR_REGRET, _RUNS_FOR_SAVINGS = 10, 2
 """How many of the user's runs the public figures count as."""
 _STANDARD_ERRORS = 0.5
 """Added to the user's mean regret, against the luck of the best among many settings."""
-
-
-@dataclass(frozen=True)
-class PublicTable:
-    """A rule's savings and regret on the public collections, over a grid of its parameters."""
-
-    axes: Mapping[str, Floats]
-    saved: Floats
-    regret: Floats
-
-    def at(self, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-        """Interpolated along one axis after another, for every combination of the values."""
-        figures = np.array([self.saved, self.regret])
-        for number, (name, known) in enumerate(self.axes.items(), start=1):
-            weights = np.array([np.interp(values[name], known, own) for own in np.eye(len(known))])
-            figures = np.moveaxis(np.tensordot(figures, weights, (number, 0)), -1, number)
-        return figures[0], figures[1]
-
-    def regret_at(self, saved: Floats) -> Floats:
-        """The least regret at which any of its settings saved that much."""
-        order = np.argsort(self.saved, axis=None)
-        least = np.minimum.accumulate(self.regret.ravel()[order][::-1])[::-1]
-        regret: Floats = np.interp(
-            saved, np.append(0, self.saved.ravel()[order]), np.append(0, least)
-        )
-        return regret
-
-    def to_dict(self) -> dict[str, Any]:
-        axes = {name: own.tolist() for name, own in self.axes.items()}
-        figures = {"saved": self.saved.round(2).tolist(), "regret": self.regret.round(3).tolist()}
-        return {"axes": axes, **figures}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "PublicTable":
-        axes = {name: np.array(own, dtype=float) for name, own in data["axes"].items()}
-        return cls(axes, np.array(data["saved"]), np.array(data["regret"]))
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def test_it_learns_what_patience_cannot():
     needs("xgboost")
     late, done = [2.0] + [1.0] * 39 + [0.5] * 20, [1.1] + [1.0] * 59
     runs = [make_run(late if n % 4 == 0 else done, name=f"r{n:03}") for n in range(120)]
-    result = tune(make_curves(*runs), ["patience", "forecast"], folds=2)
+    result = tune(make_curves(*runs), ["patience", "forecast"], folds=2, prior="none")
     saved = result.summary.set_index("rule")["saved_pct"]
     assert result.policy.setting.rule.name == "forecast"
     assert saved["patience"] < 35 and saved["recommended"] > 70

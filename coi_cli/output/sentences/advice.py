@@ -23,6 +23,10 @@ from coi_cli.tuning.soundness import none_learned, percentages_mislead
 Figures = Mapping[Any, Any]
 """A row of the summary."""
 
+_FROM_A_STUDY = (
+    "These runs are the trials of a study, and tune keeps every one near its best. If only the "
+    "winner matters, `coi sweep` finds a pruner that saves far more."
+)
 _FEW_RUNS = 20
 _MANY_CUT = 0.3
 _BAD_RUN = 5
@@ -37,6 +41,7 @@ def notices(result: Recommendation) -> list[str]:
     """The one that matters most comes first."""
     request, runs = result.request, result.per_run
     return [
+        *([_FROM_A_STUDY] if result.curves.runs[0].trial else []),
         *mismatch(request.framework, result.curves),
         *mixed_cadences(result.curves.runs),
         *hidden_losses(result.curves, request.budget),

@@ -1,0 +1,104 @@
+"""Whether a pruner chosen from one past sweep holds on the next, and how quickly it is found."""
+
+from importlib.util import find_spec
+
+import numpy as np
+
+import coi_cli
+from benchmarks import measure, synthetic
+from benchmarks.advice import show
+from benchmarks.public import fit_sweeps
+from benchmarks.public.collections import read_collections
+from coi_cli.curves import Curves
+from coi_cli.sweeps.replay import random_orders, replay
+from coi_cli.sweeps.settings import PRUNERS, PrunerSetting, parse_pruners
+from coi_cli.sweeps.trials import Trials
+
+PAST, SMALLEST_GROUP, DRAWS, NEXT_SWEEPS = 30, 60, 3, 15
+
+
+def from_one_sweep(collection, prior):
+    random, found = np.random.default_rng(1), {}
+    for name, runs in collection.groups.items():
+        for _ in range(DRAWS if len(runs) >= SMALLEST_GROUP else 0):
+            order = [runs[at] for at in random.permutation(len(runs))]
+            result = coi_cli.sweep(Curves.of(order[:PAST], [], []), prior=prior)
+            unseen, chosen = Trials.of(name, order[PAST:]), result.settings["recommended"]
+            settings = {
+                "recommended": chosen and chosen.for_last_step(result.replayed[0].trials.last_step)
+            }
+            settings |= {
+                own: PrunerSetting.default(PRUNERS[own]) for own in ("median", "asha", "hyperband")
+            }
+            for label, own in settings.items():
+                figures = (
+                    fit_sweeps.mean_figures(unseen, [own], NEXT_SWEEPS, random)
+                    if own
+                    else np.zeros((3, 1))
+                )
+                found.setdefault(label, []).append(figures[[1, 0], 0])
+    return {label: np.mean(own, axis=0) for label, own in found.items()}
+
+
+def against_optuna():
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    trials = Trials.of("all", coi_cli.read_curves(synthetic.table(50, 100).to_pandas()).runs)
+    grids, orders = parse_pruners(None).values(), random_orders(50, 40, np.random.default_rng(0))
+    curves, stops = [own.val.tolist() for own in trials.runs], []
+
+    def drive():
+        stops.clear()
+        for setting in (own.for_last_step(trials.last_step) for grid in grids for own in grid):
+            arguments = zip(
+                (own.name for own in setting.pruner.params), setting.values, strict=True
+            )
+            pruner = getattr(optuna.pruners, setting.pruner.optuna_class)(**dict(arguments))
+            study = optuna.create_study(
+                study_name="all", pruner=pruner, sampler=optuna.samplers.RandomSampler()
+            )
+            for at in orders[0]:
+                stops.append(one_trial(study, trials.steps[at].tolist(), curves[at]))
+
+    def one_trial(study, steps, values):
+        trial = study.ask()
+        for point, (step, value) in enumerate(zip(steps, values, strict=True), start=1):
+            trial.report(value, step)
+            if trial.should_prune():
+                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+                return point
+        study.tell(trial, value)
+        return point
+
+    def replay_all():
+        return [replay(trials, grid, orders, 1).points for grid in grids]
+
+    theirs, own = measure.side_by_side(measure.call(drive), measure.call(replay_all), rounds=1)
+    assert stops == np.concatenate(replay_all())[:, 0, orders[0]].ravel().tolist()
+    ratio = theirs.seconds / (own.seconds / len(orders))
+    measure.show("Optuna / replay, for each order of the whole grid", ratio, ">= 100")
+
+
+def run(data, scratch):
+    if find_spec("optuna"):
+        against_optuna()
+    path = synthetic.parquet(scratch, (1000, 200))
+    own, _ = measure.compare(
+        "1,000 x 200: sweep / tune",
+        measure.coi("sweep", path),
+        measure.coi("tune", path),
+        "<= 3",
+        2,
+    )
+    measure.show("  its peak memory, GB", own.megabytes / 1024, "< 1")
+    if data:
+        everything = [own for own in read_collections(data) if own.is_sweeps]
+        rows = {
+            own.name: from_one_sweep(own, fit_sweeps.fit([o for o in everything if o is not own]))
+            for own in everything
+        }
+        show(
+            "From one past sweep, and with Optuna's defaults",
+            {n: own for n, own in rows.items() if own},
+        )

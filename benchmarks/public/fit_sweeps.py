@@ -1,0 +1,47 @@
+"""Each pruner's figures on random sweeps drawn from the public collections."""
+
+from functools import cache
+
+import numpy as np
+
+from coi_cli.sweeps.prior import on_axis
+from coi_cli.sweeps.replay import random_orders, replay, score
+from coi_cli.sweeps.settings import PRUNERS, parse_pruners
+from coi_cli.sweeps.trials import Trials
+from coi_cli.tuning.public_table import PublicTable
+
+TRIALS, FEWEST_TRIALS, SWEEPS_PER_COLLECTION, ORDERS = 40, 20, 120, 2
+
+
+def mean_figures(trials, settings, sweeps, random):
+    """(3, settings): regret, savings and winners kept, over random sweeps of these trials."""
+    found = []
+    for _ in range(sweeps):
+        part = trials.part(random.permutation(len(trials))[:TRIALS])
+        stops = replay(part, settings, random_orders(len(part), ORDERS, random), 1)
+        found.append(score(part, stops.points).mean(axis=2))
+    return np.mean(found, axis=0)
+
+
+@cache
+def figures(collection, name):
+    random, settings = np.random.default_rng(0), parse_pruners(name)[name]
+    groups = [Trials.of(*own) for own in collection.groups.items() if len(own[1]) >= FEWEST_TRIALS]
+    each = -(-SWEEPS_PER_COLLECTION // len(groups))
+    return np.mean([mean_figures(own, settings, each, random) for own in groups], axis=0)
+
+
+def fit(collections):
+    prior = {}
+    for name, pruner in PRUNERS.items():
+        regret, saved, _ = np.mean(
+            [figures(own, name) for own in collections if own.is_sweeps], axis=0
+        )
+        axes = {
+            p.name: np.array([on_axis(p, own, 1) for own in p.grid])
+            for p in pruner.params
+            if p.grid
+        }
+        shape = [len(own) for own in axes.values()]
+        prior[name] = PublicTable(axes, saved.reshape(shape), regret.reshape(shape))
+    return prior

@@ -1,0 +1,72 @@
+"""coi sweep"""
+
+from pathlib import Path
+from typing import Annotated
+
+from coi_cli.cli import options
+from coi_cli.cli.options import Input, option, switch
+from coi_cli.cli.results import Output, figure_note, protect
+
+
+def sweep(
+    paths: options.Paths = None,
+    pruners: Annotated[
+        list[str] | None,
+        option(
+            "SPEC",
+            "median, percentile, asha or hyperband, with any :param=value. Repeats.",
+            "--pruner",
+        ),
+    ] = None,
+    order: Annotated[
+        str, option("random|logged", "Many random orders, or the logged one.")
+    ] = "random",
+    workers: Annotated[int, option("N", "Trials that run at the same time.")] = 1,
+    max_regret: Annotated[float, option("PCT", "Limit on the mean loss of the best value.")] = 1.0,
+    prior: Annotated[
+        str, option("public|none", "Start from public sweeps, or use only yours.")
+    ] = "public",
+    per_trial: Annotated[bool, switch("--per-trial", "One row per pruner and trial.")] = False,
+    plot: Annotated[Path | None, option("[FILE]", "Draw the trade-off and the trials.")] = None,
+    seconds_per_epoch: options.SecondsPerEpoch = None,
+    gpus: options.Gpus = 1,
+    seed: options.Seed = 0,
+    *,
+    source: Input,
+    out: Output,
+) -> None:
+    """Recommend a pruner for a hyper-parameter sweep.
+
+    \b
+    Example: coi sweep optuna.db --workers 4
+    """
+    from coi_cli.api import sweeping
+    from coi_cli.cli.console import progress_bar
+
+    figure, out = out.beside_figure(plot, "sweep")
+    curves = source.read(paths)
+    protect(curves.files, out.file, figure)
+    with progress_bar() as progress:
+        result = sweeping.sweep(
+            curves,
+            pruners,
+            order=order,
+            workers=workers,
+            max_regret=max_regret,
+            prior=prior,
+            seed=seed,
+            seconds_per_epoch=seconds_per_epoch,
+            gpus=gpus,
+            progress=progress,
+        )
+    if figure:
+        result.plot().save(figure)
+    brief = ["rank", "pruner", "setting", "regret_pct", "saved_pct", "winner_kept_pct"]
+    out.show(
+        result.per_trial if per_trial else result.summary,
+        brief=["run", "pruner", "stop", "pruned"] if per_trial else brief,
+        above=[result.headline],
+        verbatim=result.snippet,
+        below=[*result.details, *figure_note(figure)],
+        notices=curves.notices + result.notices,
+    )

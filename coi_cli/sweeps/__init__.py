@@ -1,0 +1,1 @@
+"""Replay a hyper-parameter sweep through pruners, which stop trials that are behind others."""

@@ -1,0 +1,52 @@
+"""What the public sweeps say of a pruner's setting."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from coi_cli._util.arrays import Floats
+from coi_cli.rules.protocol import Param, Value
+from coi_cli.sweeps.protocol import AUTO
+from coi_cli.sweeps.settings import PrunerSetting
+from coi_cli.tuning.public_table import PublicTable
+
+SweepPrior = Mapping[str, PublicTable]
+"""By pruner, over the grids of its tuned parameters."""
+
+_PUBLIC_TRIALS, _MOST_TRIALS = 120, 120
+"""The public sweeps count as this many trials. One sweep has one winner, so it counts no more."""
+
+
+@cache
+def shipped() -> SweepPrior:
+    data = json.loads((files(__package__) / "data/prior.json").read_bytes())
+    return {name: PublicTable.from_dict(own) for name, own in data["pruners"].items()}
+
+
+def weight_of(sizes: Sequence[int]) -> float:
+    """The share of the say that sweeps with these numbers of whole trials get."""
+    trials = sum(min(size, _MOST_TRIALS) for size in sizes)
+    return trials / (trials + _PUBLIC_TRIALS)
+
+
+def on_axis(param: Param, value: Value, last_step: int) -> float:
+    """Steps as a percentage of the last, so that sweeps of any length compare."""
+    if isinstance(value, str):
+        return float(value[:-1])
+    if value == AUTO < param.low:
+        return 100.0 if param.name == "max_resource" else 1.0
+    return 100 * value / last_step if param.counts_points else float(value)
+
+
+def public_figures(prior: SweepPrior, settings: Sequence[PrunerSetting], last_step: int) -> Floats:
+    """(2, settings): regret and savings."""
+    found = []
+    for setting in settings:
+        pairs = zip(setting.pruner.params, setting.values, strict=True)
+        values = {own.name: np.array([on_axis(own, value, last_step)]) for own, value in pairs}
+        saved, regret = prior[setting.pruner.name].at(values)
+        found.append([regret.item(), saved.item()])
+    return np.array(found).T

@@ -1,0 +1,79 @@
+"""Pruners by name, in the rule syntax."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+
+from coi_cli.errors import CoiError, require, require_choice, suggest
+from coi_cli.rules.protocol import Value
+from coi_cli.rules.syntax import split_arguments
+from coi_cli.rules.values import format_value, in_points, parse_values
+from coi_cli.sweeps.protocol import AUTO, Pruner
+from coi_cli.sweeps.pruners.halving import ASHA
+from coi_cli.sweeps.pruners.hyperband import HYPERBAND
+from coi_cli.sweeps.pruners.median import MEDIAN
+from coi_cli.sweeps.pruners.percentile import PERCENTILE
+
+PRUNERS = {own.name: own for own in (MEDIAN, PERCENTILE, ASHA, HYPERBAND)}
+_MOST_SETTINGS = 2000
+
+
+@dataclass(frozen=True)
+class PrunerSetting:
+    pruner: Pruner
+    values: tuple[Value, ...]
+    """One for each of the pruner's parameters."""
+
+    @classmethod
+    def default(cls, pruner: Pruner) -> "PrunerSetting":
+        return cls(pruner, tuple(own.default for own in pruner.params))
+
+    def for_last_step(self, step: int) -> "PrunerSetting":
+        pairs = zip(self.pruner.params, self.values, strict=True)
+        return PrunerSetting(self.pruner, tuple(in_points(*pair, step) for pair in pairs))
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """Each parameter that is tuned, or differs from Optuna's default."""
+        return {
+            param.name: "auto" if value == AUTO < param.low else format_value(value)
+            for param, value in zip(self.pruner.params, self.values, strict=True)
+            if param.grid or value != param.default
+        }
+
+    def __str__(self) -> str:
+        return f"{self.pruner.name}:" + ",".join(f"{n}={own}" for n, own in self.texts.items())
+
+
+def parse_pruners(texts: str | Iterable[str] | None) -> dict[str, list[PrunerSetting]]:
+    """Each pruner as it was asked for, with the settings that this leaves open."""
+    texts = [texts] if isinstance(texts, str) else list(texts or PRUNERS)
+    return {text: _parse(text) for text in texts}
+
+
+def _parse(text: str) -> list[PrunerSetting]:
+    name = text.partition(":")[0].strip().lower()
+    require_choice("pruner", name, PRUNERS)
+    pruner = PRUNERS[name]
+    axes = _axes(pruner, split_arguments(text, pruner.params[0].name))
+    settings = []
+    for values in product(*axes.values()):
+        settings.append(PrunerSetting(pruner, values))
+        require(
+            len(settings) <= _MOST_SETTINGS, text, f"at most {_MOST_SETTINGS:,} settings", "more"
+        )
+        given = settings[-1].texts
+        if "bootstrap_count" in given and "auto" in given.values():
+            raise CoiError(f"{text}: Optuna refuses bootstrap_count with auto. Give a number.")
+    return settings
+
+
+def _axes(pruner: Pruner, given: Mapping[str, str]) -> dict[str, Iterable[Value]]:
+    params = {own.name: own for own in pruner.params}
+    axes: dict[str, Iterable[Value]] = {n: own.grid or [own.default] for n, own in params.items()}
+    for name, text in given.items():
+        if name not in params:
+            raise CoiError(f"{pruner.name} has no parameter '{name}'. {suggest(name, params)}")
+        is_auto = text.strip().lower() == "auto" and params[name].default == AUTO < params[name].low
+        axes[name] = [AUTO] if is_auto else parse_values(pruner.name, params[name], text)
+    return axes

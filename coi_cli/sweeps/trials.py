@@ -1,0 +1,130 @@
+"""A sweep's trials side by side, as a pruner sees them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli.curves import Curves, Run
+
+NEVER = 2**60
+"""A step that no trial reaches."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """One sweep, in its logged order. Arrays are (trials, reports), and NaN is reported too."""
+
+    name: str
+    runs: Sequence[Run]
+    values: Floats
+    """As logged, times `sign`, so that lower is better."""
+    sign: int
+    steps: Ints
+    """`NEVER` after a trial's last report."""
+    reports: Ints
+    completes: Flags
+    """Whether the trial is complete if it is not pruned: it did not fail or end unfinished."""
+    numbers: Ints
+
+    @classmethod
+    def of(cls, name: str, runs: Sequence[Run]) -> "Trials":
+        runs = sorted(runs, key=_logged_place(runs))
+        reported = [_reports(run) for run in runs]
+        reports = np.array([own.shape[1] for own in reported])
+        columns = np.full((3, len(runs), max(1, reports.max())), np.nan)
+        for row, own in enumerate(reported):
+            columns[:, row, : own.shape[1]] = own
+        made = np.arange(columns.shape[2]) < reports[:, None]
+        # Optuna's steps are whole numbers: the log's epochs or steps or, failing those, a count.
+        counters = [*columns[1:], np.cumsum(made, axis=1).astype(float)]
+        counter = next(own for own in counters if _can_be_steps(own, made))
+        steps = np.where(made, np.nan_to_num(counter).astype(np.int64), NEVER)
+        completes = np.array([_completes(run) for run in runs])
+        numbers = np.array([run.trial.number if run.trial else n for n, run in enumerate(runs)])
+        sign = 1 if runs[0].metric.mode == "min" else -1
+        return cls(name, runs, columns[0], sign, steps, reports, completes, numbers)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    @cached_property
+    def last_steps(self) -> Ints:
+        last: Ints = np.where(self.steps < NEVER, self.steps, -1).max(axis=1)
+        return last
+
+    @property
+    def last_step(self) -> int:
+        return max(1, int(self.last_steps.max()))
+
+    @cached_property
+    def points_by(self) -> Ints:
+        """(trials, reports + 1): the points within each trial's first reports."""
+        return np.pad(np.cumsum(np.isfinite(self.values), axis=1), [(0, 0), (1, 0)])
+
+    @cached_property
+    def best_by(self) -> Floats:
+        """(trials, points + 1): the best error within each trial's first points."""
+        return self._by_point([np.minimum.accumulate(run.val) for run in self.runs], np.inf)
+
+    def seconds_by(self, per_point: float | None) -> Floats:
+        def elapsed(run: Run) -> Floats:
+            if per_point or run.seconds is None:
+                return np.cumsum(np.full(len(run), per_point or np.nan))
+            return run.seconds
+
+        return self._by_point([elapsed(run) for run in self.runs], 0)
+
+    def _by_point(self, series: Sequence[Floats], start: float) -> Floats:
+        table = np.full(self.points_by.shape, float(start))
+        for row, own in enumerate(series):
+            table[row, 1 : len(own) + 1] = own
+        return table
+
+    def part(self, rows: Ints) -> "Trials":
+        names = ("values", "steps", "reports", "completes", "numbers")
+        arrays = {name: getattr(self, name)[rows] for name in names}
+        return replace(self, runs=[self.runs[row] for row in rows.tolist()], **arrays)
+
+
+def sweeps_in(curves: Curves) -> list[Trials]:
+    """Each group is a sweep. A trial too short for a rule still counts for a pruner."""
+    groups: dict[str, list[Run]] = {name: [] for name in curves.groups}
+    for run in [*curves.runs, *curves.left_out]:
+        groups.get(run.group, []).append(run)
+    return [Trials.of(name, runs) for name, runs in groups.items()]
+
+
+def _logged_place(runs: Sequence[Run]) -> Callable[[Run], tuple[float, str]]:
+    timed = all(run.started for run in runs)
+
+    def place(run: Run) -> tuple[float, str]:
+        first = run.trial.number if run.trial else run.started if timed else 0
+        return first or 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), run.name)
+
+    return place
+
+
+def _reports(run: Run) -> Floats:
+    """Every evaluation's signed value, epoch and step."""
+    values = run.val
+    if run.metric.scale != "raw":
+        values = -np.array([run.metric.to_logged(own) for own in run.val])
+    columns = np.array([values, run.epoch, run.epoch if run.steps is None else run.steps], float)
+    if run.nonfinite is None:
+        return columns
+    places, others = run.nonfinite
+    return np.insert(columns, places - np.arange(len(places)), others, axis=1)
+
+
+def _can_be_steps(counter: Array, made: Flags) -> bool:
+    rises = (np.diff(counter, axis=1) > 0)[made[:, 1:]].all()
+    own = counter[made]
+    return bool(rises and ((own >= 0) & (own < 2**53) & (own % 1 == 0)).all())
+
+
+def _completes(run: Run) -> bool:
+    return run.trial.state == "complete" if run.trial else not run.diverged
