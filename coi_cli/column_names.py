@@ -5,37 +5,37 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 SPLITS = (
-    dict.fromkeys(_set("val valid validation validate eval evaluation dev"), "val")
-    | dict.fromkeys(_set("test testing"), "test")
-    | dict.fromkeys(_set("train training learn trn"), "train")
+    dict.fromkeys(word_set("val valid validation validate eval evaluation dev"), "val")
+    | dict.fromkeys(word_set("test testing"), "test")
+    | dict.fromkeys(word_set("train training learn trn"), "train")
 )
 _CADENCES = {"epoch": 0, "step": 2, "batch": 2, "iter": 2}
-_FILLERS = _set("metrics metric avg ray tune")
-_DECOYS = _set(
+_FILLERS = word_set("metrics metric avg ray tune")
+_DECOYS = word_set(
     "best min max std vs runtime second samples count size scale weight lr rate time iteration "
     "steps flos id"
 )
 _SYNONYMS = {"accuracy": "acc", "losses": "loss", "err": "error", "epochs": "epoch"}
-_LOSSES = _set("loss logloss mlogloss")
-_LOWER = _LOSSES | _set(
+_LOSSES = word_set("loss logloss mlogloss")
+_LOWER = _LOSSES | word_set(
     "error merror mae mse rmse rmsle msle mape smape mase bce ce nll ppl perplexity wer cer fid "
     "crossentropy entropy l1 l2 bpc bpb deviance cost kl huber brier lpips distance divergence "
     "hinge logcosh"
 )
-_BOUNDED = _set(
+_BOUNDED = word_set(
     "acc auc auroc auprc aucpr prauc f1 fbeta map ap precision prec recall iou miou jaccard dice "
     "bleu rouge rougel rougelsum ndcg mrr ssim las uas fitness exact specificity sensitivity"
 )
-_UNBOUNDED = _set(
+_UNBOUNDED = word_set(
     "reward return psnr r2 d2 mcc kappa pearson pearsonr spearman spearmanr correlation matthews"
 )
 # With one of these, a name may mean the opposite of its other words.
-_REVERSING = _set("neg negative inverse inv minus reduction improvement drop gap diff")
+_REVERSING = word_set("neg negative inverse inv minus reduction improvement drop gap diff")
 _ONE_MINUS = re.compile(r"(?:^|[ _/(])1(?:00)? ?- ?[A-Za-z]")
 # The names of losses in CatBoost. In a longer name, "multiclass" only says what the task is.
 _MULTICLASS_LOSSES = {("multiclass",), ("multi", "class"), ("multi", "class", "one", "vs", "all")}

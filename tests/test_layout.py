@@ -14,7 +14,7 @@ PACKAGE = ROOT / "coi_cli"
 
 # From the bottom up. A module belongs to the longest name that it starts with.
 LAYERS = [
-    "errors _util column_names metric curves cadence scores",
+    "errors _util column_names metric curves cadence tidy scores",
     "rules",
     "forecast",
     "rules.registry rules.syntax rules.plugins policy",

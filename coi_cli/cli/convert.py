@@ -27,7 +27,7 @@ def convert(
     """
     from coi_cli.cli.console import notify
     from coi_cli.output import formats
-    from coi_cli.readers.writers.converted import to_arrow
+    from coi_cli.tidy import to_arrow
 
     out = Output(format or (None if output and str(output) != "-" else "tsv"), output)
     require_choice("format for convert", out.kind, _FORMATS)

@@ -146,6 +146,9 @@ class Input:
     ] = None
     after_fit: Annotated[str, option("drop|keep", "Evaluations made after training.")] = "drop"
     val_every: Annotated[int | None, option("N", "validation_freq of a Keras history.")] = None
+    pattern: Annotated[
+        str | None, option("REGEX", "Read text by its groups epoch, train and val.")
+    ] = None
     encoding: Encoding = None
     skip_bad: Annotated[bool, switch("--skip-bad", "Go on past files that cannot be read.")] = False
     group: Annotated[

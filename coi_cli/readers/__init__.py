@@ -1,47 +1,41 @@
 """From the files that people have to curves."""
 
-import os
-import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from dataclasses import fields
+from typing import Any
 
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import listing
 from coi_cli.curves import Curves
-from coi_cli.errors import CoiError
-from coi_cli.readers.discovery import discover
-from coi_cli.readers.formats import columnar
+from coi_cli.errors import CoiError, require_choice
+from coi_cli.readers.discovery import Found, discover
+from coi_cli.readers.objects import inputs_in
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.reading import Reading
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-PathLike = str | os.PathLike[str]
+from coi_cli.readers.source import Source
+from coi_cli.readers.table import Table
 
 
-def read_curves(
-    *sources: "PathLike | Iterable[PathLike] | pd.DataFrame",
-    progress: Progress = no_progress,
-    **options: Any,
-) -> Curves:
-    """Read files, folders or DataFrames.
+def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any) -> Curves:
+    """Read files, folders, DataFrames, histories and lists of values, or lists or dicts of these.
 
     The options are the command line's reading flags: `val`, `train`, `metric`, `mode`, `scale`,
     `epoch_column`, `run_column`, `group_column`, `on_restart`, `after_fit`, `val_every`,
-    `encoding` and `skip_bad`.
+    `pattern`, `encoding`, `skip_bad`, `group` and `run`.
     """
+    for name in options:
+        require_choice("option", name, (own.name for own in fields(ReadOptions)))
     reading = Reading(ReadOptions(**options))
-    paths: list[Any] = []
-    pandas = sys.modules.get("pandas")
-    for source in sources:
-        if pandas and isinstance(source, pandas.DataFrame):
-            reading.add_table(columnar.from_frame(source))
-        else:
-            paths += [source] if isinstance(source, str | os.PathLike) else list(source)
-    if not paths and not reading.runs:
-        raise CoiError("No input. Pass a log file, a folder of them, or a DataFrame.")
-    reading.add_files(discover(paths, reading.options.encoding), progress)
+    numbered = enumerate(sources, start=1)
+    inputs = [
+        own for n, source in numbered for own in inputs_in(source, (str(n),) if sources[1:] else ())
+    ]
+    if not inputs:
+        raise CoiError("No input. Pass a log file, a folder of them, a DataFrame or a history.")
+    for table in (own for own in inputs if isinstance(own, Table)):
+        reading.add_table(table)
+    paths = [own for own in inputs if not isinstance(own, Table | Source)]
+    in_memory = [Found(own) for own in inputs if isinstance(own, Source)]
+    reading.add_files(in_memory + discover(paths, reading.options.encoding), progress)
     reading.finish(listing(map(str, paths)))
     return Curves.of(reading.runs, reading.notices, reading.files)
 

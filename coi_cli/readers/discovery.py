@@ -12,13 +12,14 @@ from coi_cli.readers.source import STDIN_NAME, Source
 from coi_cli.readers.writers import boosters, huggingface, mlflow
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"})
+LOG_LIKE_SUFFIXES = frozenset({".log", ".out", ".err", ".ipynb", ".xlsx"})
 _OTHER_SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in (
-        *("py", "pyc", "ipynb", "sh", "md", "rst", "html", "tex", "yaml", "yml", "toml", "ini"),
+        *("py", "pyc", "sh", "md", "rst", "html", "tex", "yaml", "yml", "toml", "ini"),
         *("cfg", "xml", "png", "jpg", "jpeg", "gif", "svg", "pdf", "mp4", "wav", "pt", "pth"),
         *("ckpt", "safetensors", "bin", "h5", "hdf5", "keras", "onnx", "pb", "pkl", "npy", "npz"),
-        *("zip", "tar", "arrow", "xlsx", "crc", "part", "wandb", "js"),
+        *("zip", "tar", "arrow", "crc", "part", "js"),
     )
 )
 _PARTITION = re.compile(r"[^=]+=.*")
@@ -33,12 +34,14 @@ class Found:
 
     @property
     def suffix(self) -> str:
-        return Path(self.source.path.name.lower().removesuffix(".gz")).suffix
+        return self.source.suffix
 
     @property
     def must_be_readable(self) -> bool:
         """Whether a failure to read it is an error, rather than a sign that it is no log."""
-        named_like_a_log = self.suffix in TABLE_SUFFIXES or "tfevents" in self.source.path.name
+        named_like_a_log = (
+            self.suffix in {*TABLE_SUFFIXES, ".wandb"} or "tfevents" in self.source.path.name
+        )
         return self.folder is None or named_like_a_log
 
     @property
@@ -91,6 +94,8 @@ def _walk(folder: Path) -> Iterator[Path]:
         if mlflow.is_run_folder(here, files):
             folders[:] = [name for name in folders if name == "metrics"]
             continue
+        if own := [name for name in files if name.endswith(".wandb")]:
+            files, folders[:] = own, []  # Its other files repeat it.
         if own := boosters.catboost_logs(files):
             files = own
             folders[:] = [name for name in folders if not re.fullmatch(r"learn|test\d*|tmp", name)]

@@ -25,6 +25,7 @@ class ReadOptions:
     val_every: int | None = None
     encoding: str | None = None
     skip_bad: bool = False
+    pattern: str | None = None
     group: str | Sequence[str] | None = field(default=None, compare=False)
     run: str | Sequence[str] | None = field(default=None, compare=False)
     """Keep only these groups and runs: names, or patterns such as `resnet-*`."""

@@ -18,11 +18,11 @@ from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.assembly.copies import has_original, without_copies
 from coi_cli.readers.assembly.run_names import name_runs
 from coi_cli.readers.assembly.runs import TableReader
-from coi_cli.readers.discovery import Found
+from coi_cli.readers.discovery import LOG_LIKE_SUFFIXES, Found
 from coi_cli.readers.formats import columnar
-from coi_cli.readers.formats.detection import Format, detect
+from coi_cli.readers.formats.detection import Format, detect_log
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.source import NoColumnYetError, NotALogError
+from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError
 from coi_cli.readers.table import Table
 from coi_cli.readers.writers import mlflow, optuna
 
@@ -43,6 +43,8 @@ class Reading:
     _passed_over: list[tuple[Path, CoiError]] = field(default_factory=list)
     _name_paths: dict[str, str] = field(default_factory=dict)
     _converted: set[str] = field(default_factory=set)
+    _doubts: list[CoiError] = field(default_factory=list)
+    _shown_reading: bool = False
     _skipped: list[CoiError] = field(default_factory=list)
 
     def add_files(self, files: Sequence[Found], progress: Progress = no_progress) -> None:
@@ -70,9 +72,15 @@ class Reading:
         (self._secondary if table.hints.secondary else self.runs).extend(reader.runs())
         if table.hints.stored_metric:
             self._converted.add(str(table.path))
-        self.notices += reader.notices
+        # One example shows how printed logs were read.
+        shown = table.hints.printed and self._shown_reading
+        self._shown_reading |= table.hints.printed
+        self.notices += reader.notices[1:] if shown else reader.notices
 
     def finish(self, where: str) -> None:
+        if self._doubts and not (self.runs or self.options.skip_bad):
+            raise self._doubts[0]
+        self._skipped += self._doubts
         self.runs += [run for run in self._secondary if not has_original(run, self.runs)]
         if not self.runs:
             reasons = [*self._skipped, *(error for _, error in self._passed_over)]
@@ -95,16 +103,24 @@ class Reading:
         self.notices += [f"Skipped: {error}" for error in self._skipped]
         if self._passed_over:
             files = listing(str(path) for path, _ in self._passed_over)
-            self.notices.append(f"Found no curves in {files}.")
+            self.notices.append(
+                f"Found no curves in {count(len(self._passed_over), 'file')}: {files}."
+            )
 
     def _add_file(self, found: Found) -> bool:
         """Whether the file was a log."""
         found.source.skips_torn |= self.options.skip_bad
-        kind, root = detect(found.source), found.data_set
+        kind, root = detect_log(found.source), found.data_set
         if root and kind is Format.PARQUET:
             self._data_sets.setdefault(root, []).append(columnar.read_parquet(found.source))
             return True
         in_a_store = kind is Format.EVENTS or mlflow.run_folder_of(found.source.path) is not None
+        if (
+            found.folder
+            and not in_a_store
+            and (kind in (Format.PRINTED, Format.WORKBOOK) or found.suffix == ".ipynb")
+        ):
+            return self._add_beside_tables(found, kind)
         surely_a_log = found.must_be_readable or in_a_store
         if not surely_a_log and not self._may_be_a_log(found):
             return False
@@ -117,7 +133,7 @@ class Reading:
                     self.runs += piece.runs
                     self.notices += piece.notices
                     continue
-                # Console output may mention a loss without being a table.
+                # Other text may have delimiters without being a log.
                 surely_a_log |= not piece.delimiter or sum(map(self._recognises, piece.names)) > 1
                 if not surely_a_log:
                     return False
@@ -129,6 +145,24 @@ class Reading:
         except CoiError:
             if surely_a_log or _JSON_OPENING.match(found.source.head):
                 raise
+            return False
+        return True
+
+    def _add_beside_tables(self, found: Found, kind: Format) -> bool:
+        """In a folder, a printed log, notebook or workbook may repeat a table, or be no log."""
+        log_like = found.suffix in LOG_LIKE_SUFFIXES
+        if not (log_like or self._may_be_a_log(found) or self.options.pattern):
+            return False
+        try:
+            for table in writers.read(found.source, kind, self.options, self._recognises):
+                if isinstance(table, Table):
+                    self.add_table(table.with_hints(secondary=True))
+        except (NotALogError, NoPointsYetError) as error:
+            if log_like or found.suffix == ".txt":
+                self._passed_over.append((found.source.path, error))
+            return False
+        except CoiError as error:
+            self._doubts.append(error)
             return False
         return True
 

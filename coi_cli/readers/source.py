@@ -7,16 +7,16 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
 from coi_cli.errors import CoiError
-from coi_cli.readers.limits import MOST_TEXT_BYTES
+from coi_cli.readers.limits import LONGEST_LINE, MOST_TEXT_BYTES
 
 STDIN_NAME = "stdin"
 _GZIP = b"\x1f\x8b"
-_HEAD_BYTES = 2**16
+_HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**20
 
 
 class NotALogError(CoiError):
@@ -35,6 +35,10 @@ class ScheduleOnlyError(NoColumnYetError, NotALogError):
     """It has only steps and learning rates: the start of a log, or no log at all."""
 
 
+class NoCurveError(NoPointsYetError, NotALogError):
+    """It is text that prints no curve, or none yet."""
+
+
 @dataclass(eq=False)
 class Source:
     path: Path
@@ -49,6 +53,10 @@ class Source:
     @property
     def name(self) -> str:
         return str(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
 
     @cached_property
     def gzipped(self) -> bool:
@@ -87,6 +95,26 @@ class Source:
             text = codecs.getincrementaldecoder(encoding)().decode(self.data)
             return text if text.rstrip().endswith(("}", "]")) else text[: text.rfind("\n") + 1]
 
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.content is None else len(self.content)
+
+    def blocks(self, whole_lines_only: bool = False) -> Iterator[bytes]:
+        """The text as UTF-8, in pieces that end with a line end. An endless line is cut."""
+        with self.open() as file, self._decoding() as encoding:
+            chunks: Iterator[bytes] = iter(partial(file.read, _BLOCK_BYTES), b"")
+            if self.encoding:
+                chunks = map(str.encode, codecs.iterdecode(chunks, encoding, errors="replace"))
+            rest = b""
+            for chunk in chunks:
+                text = rest + chunk
+                end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+                rest = text[end:][:LONGEST_LINE]
+                if end:
+                    yield text[:end]
+            if rest and not whole_lines_only:
+                yield rest + b"\n"
+
     def lines(self) -> Iterator[str]:
         """The text as a stream, for a file of any size."""
         with self.open() as file, self._decoding() as encoding:
@@ -102,7 +130,7 @@ class Source:
             raise CoiError(
                 f"{self.name} is not {self.encoding or 'UTF-8'} text ({error}). If it is text, "
                 "name its encoding, as in `encoding='utf-16'` or `encoding='cp1252'`. If it is a "
-                "pickle or a workbook, save it as CSV."
+                "pickle, save it as CSV."
             ) from error
 
     def release(self) -> None:

@@ -47,8 +47,8 @@ class Hints:
     """Scores that, despite their names, may pass 1 without being percentages."""
     fitness_of: Mapping[str, str] = field(default_factory=dict)
     """The columns that a tool's own early stopping follows, and that tool."""
-    planned: tuple[str, float] | None = None
-    """A counter's column, and the value at which training was to end."""
+    planned: tuple[str, float | str] | None = None
+    """A counter's column, and the value at which training was to end or its column."""
     order_column: str | None = None
     stamps: Callable[[str], Floats] | None = None
     """When each value of a column was logged, in seconds."""
@@ -64,6 +64,10 @@ class Hints:
     stopped_early: bool = False
     stored_metric: Callable[[int], Metric] | None = None
     """Set when the values are errors already: what the run at a row had logged."""
+    printed: bool = False
+    """It comes from printed text, whose values are rounded."""
+    splits_fits: bool = False
+    """A counter that goes back means a new fit, unless the user says otherwise."""
     secondary: bool = False
     """Writers often keep this log beside a table of the same run."""
 

@@ -65,3 +65,21 @@ def test_xgboost(write):
     history = model.fit(*TRAIN, eval_set=[TRAIN, VAL], verbose=False).evals_result()
     (run,) = read_curves(write("evals.json", json.dumps(history)))
     assert [run.train.tolist(), run.val.tolist()] == [own["logloss"] for own in history.values()]
+
+
+def test_what_they_print_reads_back(capfd, write, tmp_path):
+    def printed(**options):
+        (run,) = read_curves(write("out.log", capfd.readouterr().out), **options)
+        return logged(run.val, run)
+
+    model = needs("xgboost").XGBClassifier(n_estimators=20).fit(*TRAIN, eval_set=[TRAIN, VAL])
+    assert printed() == pytest.approx(model.evals_result()["validation_1"]["logloss"], abs=1e-5)
+    lightgbm = needs("lightgbm")
+    history = lightgbm_history(
+        ["same", "val"], lightgbm.log_evaluation(), lightgbm.early_stopping(5)
+    )
+    assert printed() == pytest.approx(history["valid_1"]["auc"], abs=1e-6)
+    model = (
+        needs("catboost").CatBoostClassifier(20, train_dir=str(tmp_path)).fit(*TRAIN, eval_set=VAL)
+    )
+    assert printed() == pytest.approx(model.get_evals_result()["validation"]["Logloss"], abs=1e-7)

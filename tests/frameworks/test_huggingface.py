@@ -2,6 +2,8 @@ import pytest
 from helpers import needs
 from tiny_models import RULES, examples, network
 
+from coi_cli import read_curves
+
 torch, transformers = needs("torch"), needs("transformers")
 CoiStopping = needs("coi_cli.live.huggingface").CoiStopping
 
@@ -113,3 +115,16 @@ def test_a_policy_waits_as_many_steps_at_another_cadence(coi, tmp_path):
     with pytest.warns(UserWarning, match="runs as patience:n=9"):
         make_trainer(tmp_path / "dense", callback, eval_strategy="steps", eval_steps=2).train()
     assert callback.stopper.points - callback.stopper.best_point == 9
+
+
+@pytest.mark.parametrize("bars", [True, False])
+def test_what_it_prints_reads_back(bars, capsys, write, tmp_path):
+    trainer = make_trainer(tmp_path, num_train_epochs=6, disable_tqdm=not bars)
+    trainer.train()
+    seen = losses(trainer)
+    trainer.evaluate()
+    (run,), (held,) = (
+        read_curves(write("out.log", "".join(capsys.readouterr()))),
+        read_curves(trainer),
+    )
+    assert held.val.tolist() == seen and run.val == pytest.approx(seen, rel=1e-3)

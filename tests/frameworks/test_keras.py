@@ -81,3 +81,13 @@ def test_with_no_arguments_it_runs_auto_on_the_fits_budget(every, replay, tmp_pa
     callback, log = CoiStopping(), tmp_path / "log.csv"
     fit(build(), callback, keras.callbacks.CSVLogger(log), validation_freq=every)
     assert callback.stopper.points == replay(log, "auto", "--budget", 80 // every)
+
+
+@pytest.mark.parametrize("verbose", [1, 2])
+def test_what_it_prints_reads_back(verbose, capsys, write):
+    model = build()
+    result = model.fit(X, Y, epochs=6, batch_size=4, validation_data=VALIDATION, verbose=verbose)
+    model.evaluate(*VALIDATION)
+    (run,), (held,) = read_curves(write("out.log", capsys.readouterr().out)), read_curves(result)
+    assert held.val.tolist() == result.history["val_loss"] and run.planned == 6
+    assert [*run.val, *run.train] == pytest.approx([*held.val, *held.train], abs=1e-4)

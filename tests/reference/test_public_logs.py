@@ -5,6 +5,8 @@ import json
 import pytest
 from helpers import needs
 
+from coi_cli import read_curves
+
 # For each ambiguous log: what the message names, then flags and the reading that they give.
 AMBIGUOUS = {
     "keras-csv/append-restart-a": ("restarts at 0", "--on-restart resume", "all segments joined"),
@@ -73,3 +75,13 @@ def test_converted_logs_give_the_same_results(coi, cases, tmp_path, suffix):
         assert coi("convert", case["log"], "-o", converted).status == 0
         before, after = (coi("evaluate", log, "--per-run").out for log in (case["log"], converted))
         assert before == after != "", case["path"]
+
+
+def test_printed_logs_and_home_made_tables(reference):
+    for case in json.loads((reference / "text_logs" / "expected.json").read_text()):
+        options = {"val": case["val_name"]} if "Right with --val" in case["note"] else {}
+        curves = read_curves(reference / "text_logs" / case["file"], on_restart="split", **options)
+        runs = sorted([*curves.runs, *curves.left_out], key=lambda run: (len(run.name), run.name))
+        assert list(map(len, runs)) == case["points_per_run"], case["file"]
+        best = runs[0].metric.to_logged(runs[0].val.min())
+        assert (runs[0].oracle, best) == (case["best_position"], pytest.approx(case["best_val"]))

@@ -30,6 +30,8 @@ class Roles:
     lr: str | None
     secondary_metric: str | None
     """A score that the user may care about more than the loss."""
+    is_guess: bool
+    """Nothing but the lack of another marks `val` as validation."""
 
 
 def find_roles(table: Table, options: ReadOptions) -> Roles:
@@ -81,7 +83,8 @@ def _choose(
     columns = list(meanings)
     metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
     options = _as_tuned(options, metrics)
-    val = _find_val(meanings, metrics, default_val, options)
+    guess = None if options.val or options.metric or default_val else _only_score(metrics)
+    val = guess or _find_val(meanings, metrics, default_val, options)
     parts = [val] if val in meanings else val.split("+")
     sense = meanings[parts[0]]
     mode = options.mode or ("max" if options.scale in ("fraction", "percent") else sense.mode)
@@ -113,6 +116,7 @@ def _choose(
     chosen_by_user = options.val or options.metric
     return Roles(
         val=val,
+        is_guess=bool(guess),
         train=train,
         mode=mode or "min",
         bounded=sense.is_bounded and sense.mode == "max" and len(parts) == 1,
@@ -148,6 +152,17 @@ def _find_sum(columns: Sequence[str], wanted: str, flag: str) -> str:
     return "+".join(find_column(columns, part, flag) for part in parts)
 
 
+def _only_score(metrics: dict[str, ParsedName]) -> str | None:
+    """The one unmarked score of a log that marks its training columns, such as mAP."""
+    known = {name: own for name, own in metrics.items() if own.mode}
+    if any(own.split in ("val", "test") for own in metrics.values()):
+        return None
+    scores = [name for name, own in known.items() if not own.split and not own.is_loss]
+    unmarked_losses = [own for own in known.values() if own.is_loss and not own.split]
+    counted = first_named(metrics, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES))
+    return scores[0] if len(scores) == 1 and counted and not unmarked_losses else None
+
+
 def _find_val(
     meanings: dict[str, ParsedName],
     metrics: dict[str, ParsedName],
@@ -181,7 +196,7 @@ def _find_val(
     missing = f"matches `metric={options.metric!r}`" if options.metric else "was logged"
     raise absent(
         f"no validation metric {missing}. If one of these columns is it, name it with `val`: "
-        f"{listing(columns, most=12)}."
+        f"{listing(sorted(columns, key=lambda name: meanings[name].mode is None), most=12)}."
     )
 
 

@@ -13,12 +13,15 @@ _TELLING_VALUES = 8
 
 
 def has_original(copy: Run, runs: Sequence[Run]) -> bool:
-    """Whether a table in the same folder, or one above it, holds the same curve."""
+    """Whether a table holds the same curve, up to the copy's rounding."""
     folders = {Path(copy.source), *Path(copy.source).parents}
+    logged = copy.val / copy.metric.factor
+    decimals = next((d for d in (2, 3, 4) if np.allclose(logged, logged.round(d), 0, 1e-9)), 5)
+    rounding = 10.0**-decimals * copy.metric.factor * (0.51 if len(copy) > 3 else 0.01)
     return any(
         0 <= len(copy) - len(run) <= (len(run) > 2)
-        and np.allclose(run.val, copy.val[: len(run)], rtol=1e-4, atol=1e-5 * run.metric.factor)
-        and folders & {Path(run.source), Path(run.source).parent}
+        and np.allclose(run.val, copy.val[: len(run)], rtol=1e-4, atol=rounding + 1e-5)
+        and (len(run) > 3 or folders & {Path(run.source), Path(run.source).parent})
         for run in runs
     )
 

@@ -8,7 +8,18 @@ from pathlib import Path
 from coi_cli._util.wording import encodable
 from coi_cli.curves import Run
 
-_FORMAT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".log", ".txt")
+_FORMAT_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".parquet",
+    ".log",
+    ".txt",
+    ".out",
+    ".xlsx",
+)
 
 
 def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:

@@ -39,9 +39,16 @@ class TableReader:
             options = replace(
                 options, val=None, metric=None, mode=None, scale=None, policy_metric=None
             )
+        if table.hints.splits_fits:
+            options = replace(options, on_restart=options.on_restart or "split")
         self.options = options
         self.roles = roles = find_roles(table, options)
         self.notices = list(table.notices)
+        if roles.is_guess:
+            self.notices.append(
+                f"{table.path}: no column is marked as validation, so {roles.val}, its only "
+                "evaluation metric, is taken for it. To confirm that, name it with `val`."
+            )
         if not table.rows:
             raise NoPointsYetError(f"{table.path} has no rows of data. Pass a log with some.")
         self._check_pairing()
@@ -74,7 +81,7 @@ class TableReader:
             parts = self._evaluations(name, rows, val)
             for number, part in enumerate(parts, start=1):
                 run = self._run(name, group, rows, part)
-                run.doubt = doubt
+                run.doubt = "its validation column is a guess" if self.roles.is_guess else doubt
                 unnamed_number = None if name else self.table.hints.run_number
                 run.number = number if len(parts) > 1 else unnamed_number
                 found.append(run)
@@ -236,7 +243,7 @@ class TableReader:
 
     def _column_that_parts(self, rows: Ints) -> str | None:
         """A column, such as a fold or a seed, within each of whose values the counter rises."""
-        if self.order is None or self.roles.run:
+        if self.order is None or self.roles.run or self.table.hints.printed:
             return None
         for name in self.table.names:
             if parse_name(name).mode or name == self.roles.lr:
@@ -300,6 +307,8 @@ class TableReader:
         if self.table.hints.planned and len(run):
             counter, end = self.table.hints.planned
             counts = self.table.numbers(counter).values[rows][part.rows].astype(float)
+            if isinstance(end, str):
+                end = float(self.table.numbers(end).values[rows][part.rows][-1])
             run.planned = _planned_points(counts, end)
             run.ends_at = f"{normalise(counter)} {counts[-1]:.15g} of {end:.15g}"
         flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BLANKS = frozenset({"", "na", "n/a", "#n/a", "#na#", "<na>", "null", "none", "-", "--"})
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "#na#", "<na>", "null", "none", "-", "--", "_"})
 
 _WRAPPED = re.compile(r"(?:tf\.)?(?:tensor|array|np\.float\d+)\(\[?([^,)\]]+).*\)|\[([^,]+)\]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
@@ -82,7 +82,7 @@ def _read_carefully(column: Any, delimiter: str | None) -> Any:
     numbers: list[float | None] = []
     for position, cell in enumerate(plain):
         try:
-            if "_" in cell:  # Python would read 1_0 as ten.
+            if "_" in cell and cell not in BLANKS:  # Python would read 1_0 as ten.
                 raise ValueError
             spelled = cell.replace(",", ".") if decimal_comma else cell
             numbers.append(None if cell in BLANKS else float(spelled))

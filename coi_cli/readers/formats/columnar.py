@@ -86,7 +86,7 @@ def join_partitions(root: Path, parts: Sequence[Table]) -> Table:
     return Table(root, list(dict.fromkeys(names)), rows, load, nan_may_be_blank=blank)
 
 
-def from_frame(frame: "pd.DataFrame") -> Table:
+def from_frame(frame: "pd.DataFrame", name: str = "DataFrame") -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     positions = {str(name): position for position, name in enumerate(frame.columns)}
@@ -98,7 +98,7 @@ def from_frame(frame: "pd.DataFrame") -> Table:
         except pa.ArrowException:
             return pa.array(column.astype("string"), from_pandas=True)
 
-    return Table(Path("DataFrame"), list(positions), len(frame), load, nan_may_be_blank=True)
+    return Table(Path(name), list(positions), len(frame), load, nan_may_be_blank=True)
 
 
 def _check_size(path: Path, rows: int) -> None:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from coi_cli._util.spreadsheets import unguard
+from coi_cli.column_names import is_known
 from coi_cli.errors import CoiError
 from coi_cli.readers.formats.cells import BLANKS, is_number
 from coi_cli.readers.limits import LONGEST_LINE
@@ -50,6 +51,7 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     layout = _find_layout(top, recognises)
     start = sum(len(line) + 1 for line in top[: layout.body_line])
     body, notices = text[start:], []
+    layout = _with_unnamed_gap(layout, body)
     if _is_cut_off(body, layout):
         body, _, last = body.rpartition("\n")
         notices.append(f"{source.name}: left out a half-written last line, {last[:40]!r}.")
@@ -93,6 +95,29 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     )
 
 
+def is_table(opening: str) -> bool:
+    """Whether text starts as a table does: rows of one width, whose cells are bare numbers."""
+    lines = [
+        own
+        for own in opening.splitlines()[: 2 * _LINES_ABOVE_HEADER]
+        if own.strip(_DELIMITERS + " ")
+    ]
+    lines = [own for own in lines if not own.startswith(("#", "```"))]
+    layout = _find_layout(lines[:_LINES_ABOVE_HEADER] or [""], is_known)
+    rows = [_split(own, layout.delimiter) for own in lines[layout.body_line :]]
+    if not rows:
+        return (
+            len(lines) == 1
+            and sum(map(is_known, layout.header)) > 0
+            and " " not in lines[0].replace(", ", "")
+        )
+    width = len(layout.header)
+    fitting = sum(abs(len(own) - width) <= 1 and any(map(is_number, own)) for own in rows)
+    is_named = layout.headerless or not any(map(is_number, layout.header))
+    is_ruled = layout.delimiter == "|" and not all(own.count("|") for own in lines[:1])
+    return is_named and not is_ruled and fitting >= 0.7 * len(rows) - 1 and fitting > 0
+
+
 def _check_line_lengths(source: Source, text: str) -> None:
     start = 0
     while len(text) - start > LONGEST_LINE:
@@ -134,6 +159,20 @@ def _find_layout(lines: list[str], recognises: Recogniser) -> _Layout:
     if not known and all(is_number(cell) or cell.lower() in BLANKS for cell in header):
         return _Layout(delimiter, tuple(map(str, range(1, len(header) + 1))), number, True)
     return _Layout(delimiter, tuple(map(unguard, header)), number + 1, False)
+
+
+def _with_unnamed_gap(layout: _Layout, body: str) -> _Layout:
+    """Flair writes one empty cell in every row, for which its header has no name."""
+    width = len(layout.header)
+    if len(_split(body[: body.find("\n")], layout.delimiter)) != width + 1:
+        return layout
+    rows = [_split(line, layout.delimiter) for line in body.split("\n", 50)[:-1]]
+    if not all(len(own) == width + 1 and own[-1] for own in rows):
+        return layout
+    gaps = [at for at in range(width) if not any(own[at] for own in rows)]
+    if len(gaps) != 1:
+        return layout
+    return replace(layout, header=(*layout.header[: gaps[0]], "", *layout.header[gaps[0] :]))
 
 
 def _is_cut_off(body: str, layout: _Layout) -> bool:

@@ -1,16 +1,20 @@
 """Tell a file's format from its first bytes, so that it is parsed once."""
 
+import json
 import re
 from enum import Enum, auto
 
 from coi_cli.readers.formats import columnar, json_tables
-from coi_cli.readers.formats.delimited import Recogniser, read_delimited
+from coi_cli.readers.formats.delimited import Recogniser, is_table, read_delimited
+from coi_cli.readers.formats.workbooks import read_sheets
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
 
 _JSON = re.compile(r"""\s*(?:(?://|#|```).*\s+)*(?:\{\s*["'}]|\[\s*(?:[{\[\]"]|[-\d.]+\s*,))""")
 # A small 8-byte length, its checksum, and then the tag of an event's wall time.
 _EVENTS = re.compile(rb"(?s).{3}\0{5}.{4}\x09")
+_JSON_LINE = re.compile(r'\{\s*("|$)|["}\]#]|//|```')
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 
 
 class Format(Enum):
@@ -19,6 +23,9 @@ class Format(Enum):
     EVENTS = auto()
     JSON = auto()
     DELIMITED = auto()
+    WORKBOOK = auto()
+    WANDB = auto()
+    PRINTED = auto()
 
 
 def detect(source: Source) -> Format:
@@ -29,7 +36,38 @@ def detect(source: Source) -> Format:
         return Format.SQLITE
     if _EVENTS.match(head) or (not head and "tfevents" in source.path.name):
         return Format.EVENTS
+    if head.startswith(b":W&B"):
+        return Format.WANDB
+    if head.startswith(b"PK\x03\x04") and (b"xl/" in head or source.suffix == ".xlsx"):
+        return Format.WORKBOOK
     return Format.JSON if _JSON.match(source.opening[:4096]) else Format.DELIMITED
+
+
+def detect_log(source: Source) -> Format:
+    """As `detect`, for a file that may also be what a job printed."""
+    kind, text = detect(source), source.opening
+    if kind is Format.JSON and source.suffix not in _JSON_SUFFIXES and not _stays_json(text):
+        return Format.PRINTED
+    if kind is Format.DELIMITED and source.suffix not in (".csv", ".tsv"):
+        is_text = (
+            text.strip()
+            and text.count("\0") < len(text) / 4
+            and text.count("\ufffd") < len(text) / 4
+        )
+        return Format.PRINTED if is_text and not is_table(text) else kind
+    return kind
+
+
+def _stays_json(text: str) -> bool:
+    """A printed log may start with its settings, or with Python's dicts."""
+    text = text.strip()
+    try:
+        rest = text[json.JSONDecoder().raw_decode(text)[1] :]
+    except (ValueError, RecursionError):
+        return not re.match(r"\{\s*'|\[\s*[-\d]", text)
+    lines = [line.strip() for line in rest.splitlines()[:-1] if line.strip(" ,")]
+    foreign = sum(not _JSON_LINE.match(line) for line in lines)
+    return foreign <= len(lines) / 10 + (len(lines) > 2)
 
 
 def read_table(source: Source, kind: Format, recognises: Recogniser) -> Table:
@@ -37,4 +75,6 @@ def read_table(source: Source, kind: Format, recognises: Recogniser) -> Table:
         return columnar.read_parquet(source)
     if kind is Format.JSON:
         return json_tables.to_table(json_tables.Document(source))
+    if kind is Format.WORKBOOK:
+        return next(iter(read_sheets(source, recognises).values()))
     return read_delimited(source, recognises)

@@ -21,7 +21,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 class Document:
     """The values in a JSON file: one, or one a line."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, lines_before: int = 0) -> None:
+        self._lines_before = lines_before
         self.path, self._text = source.path, source.text
         self.values: list[Any] = []
         self.notices: list[str] = []
@@ -73,14 +74,14 @@ class Document:
         return self._line_at(self._starts[index])
 
     def _line_at(self, position: int) -> str:
-        return f"line {len(_LINE_END.findall(self._text, 0, position)) + 1}"
+        return f"line {len(_LINE_END.findall(self._text, 0, position)) + self._lines_before + 1}"
 
     def _skip(self, position: int) -> int:
         between = _BETWEEN_VALUES.match(self._text, position)
         return between.end() if between else position
 
     def _fail_unless_cut_off(self, position: int, error: ValueError) -> None:
-        if not self.values or _LINE_END.search(self._text, position):
+        if not (self.values or self._lines_before) or _LINE_END.search(self._text, position):
             place = self._line_at(getattr(error, "pos", position))
             raise CoiError(
                 f"{self.path}, {place} is not valid JSON ({getattr(error, 'msg', error)}). "

@@ -6,11 +6,15 @@ table, from any format, and returns it with what its column names imply.
 
 from collections.abc import Sequence
 
+from coi_cli.column_names import parse_name
 from coi_cli.readers.assembly.series import Series
+from coi_cli.readers.console.reading import read_printed
+from coi_cli.readers.formats import json_lines
 from coi_cli.readers.formats.delimited import Recogniser
 from coi_cli.readers.formats.detection import Format, read_table
 from coi_cli.readers.formats.json_tables import Document, to_table
 from coi_cli.readers.formats.sqlite import open_database
+from coi_cli.readers.formats.workbooks import read_sheets
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
@@ -21,6 +25,7 @@ from coi_cli.readers.writers import (
     fastai,
     histories,
     huggingface,
+    jupyter,
     keras,
     lightning,
     long_tables,
@@ -29,10 +34,12 @@ from coi_cli.readers.writers import (
     sentence_transformers,
     tensorboard,
     ultralytics,
+    wandb,
 )
 
 DOCUMENT_READERS = (
     optuna.read_journal,
+    jupyter.read,
     huggingface.read,
     boosters.read_catboost_record,
     boosters.read_evals_result,
@@ -69,7 +76,16 @@ def read(
             return mlflow.read_database(database, source)
     if folder := mlflow.run_folder_of(source.path):
         return mlflow.read_metric_file(source, folder)
-    if kind is Format.JSON:
+    if kind is Format.WANDB:
+        return [wandb.read(source)]
+    if kind is Format.WORKBOOK:
+        return _sheets(source, recognises)
+    is_text = kind in (Format.JSON, Format.DELIMITED) and source.suffix != ".ipynb"
+    if kind is Format.PRINTED or (options.pattern and is_text):
+        return [read_printed(source.blocks(source.growing), source.path, options, source.growing)]
+    if kind is Format.JSON and json_lines.is_large(source):
+        table = json_lines.read_large(source)
+    elif kind is Format.JSON:
         document = Document(source)
         for read_document in DOCUMENT_READERS:
             if (tables := read_document(document, options)) is not None:
@@ -87,3 +103,22 @@ def adapt(table: Table, options: ReadOptions) -> Table:
     for adapter in ADAPTERS:
         table = adapter(table, options)
     return table
+
+
+def _sheets(source: Source, recognises: Recogniser) -> list[Table]:
+    """Every sheet that has a validation column, named after it if there are several."""
+    sheets = read_sheets(source, recognises)
+    logs = {
+        name: own
+        for name, own in sheets.items()
+        if sum(map(recognises, own.names)) > 1 and own.rows > 1
+    }
+    scored = {
+        name: own
+        for name, own in logs.items()
+        if any(parse_name(n).split == "val" and not parse_name(n).is_decoy for n in own.names)
+    }
+    chosen = scored or logs or dict([next(iter(sheets.items()))])
+    return [
+        own.with_hints(run_name=name if len(chosen) > 1 else None) for name, own in chosen.items()
+    ]

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.numbered_sets import (
+    NUMBERED_SET,
+    check_first_fits_better,
+    numbered_sets_as_splits,
+    with_first_set_checked,
+)
 from coi_cli.readers.assembly.series import Owner, Series
 from coi_cli.readers.formats.json_tables import Document, from_columns, to_table
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
-_NUMBERED_SET = re.compile(r"valid(ation)?_\d+")
 _CATBOOST_FILE = re.compile(r"(learn|test)_error\b")
 _CATBOOST_RECORD = "catboost_training.json"
 _EARLIER_SET = re.compile(r".*:\d+")
@@ -23,7 +27,7 @@ _STALE = (
 def read_evals_result(document: Document, options: ReadOptions) -> list[Table] | None:
     """Sets that the user did not name are all called validation, the training set included."""
     sets = list(document.lone_object)
-    if not sets or len(sets) > 2 or not all(map(_NUMBERED_SET.fullmatch, sets)):
+    if not sets or len(sets) > 2 or not all(map(NUMBERED_SET.fullmatch, sets)):
         return None
     table, (first, *others) = to_table(document), sorted(sets)
     if not others:
@@ -32,31 +36,10 @@ def read_evals_result(document: Document, options: ReadOptions) -> list[Table] |
             "these results say nothing about overfitting."
         )
         return [table]
-    own = [name for name in table.names if name.startswith(f"{first}.")]
-    if not options.val:
-        _check_first_fits_better(table, own, first, others[0])
-        table = table.with_notices(
-            f"{table.path}: read {first} as the training set. If it is not, pass `val` and `train`."
-        )
-    if options.val not in own:
-        aliases = {
-            n: n.replace(first, "train", 1).replace(others[0], "val", 1) for n in table.names
-        }
-        table = table.with_hints(aliases=aliases)
-    return [table]
-
-
-def _check_first_fits_better(table: Table, columns: list[str], first: str, second: str) -> None:
-    for name in columns:
-        other, mode = name.replace(first, second, 1), parse_name(name).mode
-        if mode and other in table.names and table.rows:
-            lead = table.numbers(other).values[-1] - table.numbers(name).values[-1]
-            if lead < 0 if mode == "min" else lead > 0:
-                raise CoiError(
-                    f"{table.path}: {first} is usually the training set, but it ends worse than "
-                    f"{second}. Say which is which, as in `val={name!r}` `train={other!r}`."
-                )
-            return
+    aliases = numbered_sets_as_splits(table.names, options.val)
+    if aliases and not options.val:
+        table = with_first_set_checked(table, aliases)
+    return [table.with_hints(aliases=aliases)]
 
 
 def catboost_logs(files: Sequence[str]) -> list[str]:
@@ -98,7 +81,7 @@ def read_catboost_record(document: Document, options: ReadOptions) -> list[Table
     )
     if len(tests) > 1 and not options.val:
         metric = meta["test_metrics"][0]["name"]
-        _check_first_fits_better(table, [f"set 0/{metric}"], "set 0", "test")
+        check_first_fits_better(table, [f"set 0/{metric}"], "set 0", "test")
         table = table.with_notices(
             f"{path}: read the last of {len(tests)} evaluation sets, as CatBoost does. For the "
             f"first, pass `val={f'set 0/{metric}'!r}`."

@@ -8,10 +8,14 @@ from coi_cli.readers.formats.json_tables import Document, flatten, from_columns
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
+_MOST_FOLDS = 20
+
 
 def read(document: Document, options: ReadOptions) -> list[Table] | None:
     path, values = document.path, document.values
     entries = values[0] if len(values) == 1 else values
+    if isinstance(entries, dict) and (folds := _by_fold(entries)):
+        entries = folds
     if isinstance(entries, list):
         entries = dict(enumerate(entries, start=1))
     elif not isinstance(entries, dict) or len(entries) == 1:
@@ -59,3 +63,16 @@ def _is_history(entry: dict[str, Any]) -> bool:
 def _is_validation(name: str) -> bool:
     sense = column_names.parse_name(name)
     return sense.split == "val" and bool(sense.mode) and not sense.is_decoy
+
+
+def _by_fold(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    """Histories from one list of folds for each metric. Many short lists are epochs of batches."""
+    nested = [own for own in metrics.values() if isinstance(own, list)]
+    if not nested or len(set(map(len, nested))) > 1 or not any(map(_is_validation, metrics)):
+        return []
+    if not all(isinstance(fold, list) for own in nested for fold in own) or not nested[0]:
+        return []
+    if len(nested[0]) > min(_MOST_FOLDS, max(map(len, nested[0]))):
+        return []
+    lists = {name: own for name, own in metrics.items() if isinstance(own, list)}
+    return [dict(zip(lists, fold, strict=True)) for fold in zip(*nested, strict=True)]

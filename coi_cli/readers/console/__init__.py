@@ -1,0 +1,1 @@
+"""Printed training logs: lines to named values, and those to evaluations."""

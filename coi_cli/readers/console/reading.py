@@ -1,0 +1,105 @@
+"""Read a printed log: by its habits, or by the user's own pattern."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from coi_cli.column_names import SPLITS, parse_name
+from coi_cli.errors import CoiError
+from coi_cli.readers.console.evaluations import PrintedLog
+from coi_cli.readers.console.lines import (
+    COUNTERS,
+    LONGEST_LINE,
+    RATE,
+    SECONDS,
+    Form,
+    without_colours,
+)
+from coi_cli.readers.console.scanning import Printed, Scanner
+from coi_cli.readers.formats.cells import is_number
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NoCurveError
+from coi_cli.readers.table import Table
+
+_GROUPS = ("epoch", "step", "train", "val")
+
+
+def read_printed(
+    blocks: Iterable[bytes], path: Path, options: ReadOptions, growing: bool = False
+) -> Table:
+    if options.pattern is None:
+        return PrintedLog(_with_phases(Scanner().scan(blocks)), path, options, growing).table()
+    pattern = _compiled(options.pattern)
+    printed = _matches(pattern, blocks, path)
+    if not len(printed.column("val")[0]):
+        raise NoCurveError(
+            f"No line of {path} matches the group val of `pattern`. Check it against a line."
+        )
+    # The words before the group, such as "acc=", say which way is better.
+    named = re.findall(
+        r"[A-Za-z_]{2,}", re.split(r"\)", pattern.pattern.partition("(?P<val>")[0])[-1]
+    )
+    mode = options.mode or parse_name(" ".join(named[-2:])).mode or "min"
+    return PrintedLog(printed, path, options, growing, mode).table()
+
+
+def _with_phases(printed: Printed) -> Printed:
+    """If no name has a split, a line such as "Validation:" gives one to the line after it."""
+    names = {name for own in printed.forms for name in own.names}
+    if any(parse_name(name).split in ("val", "test") for name in names):
+        return printed
+    forms, form = list(printed.forms), printed.form.copy()
+    heads = printed.where(own.phase and SPLITS[own.phase.lower()] != "train" for own in forms)
+    renamed: dict[Form, int] = {}
+    for row in (np.flatnonzero(heads[:-1] & (np.diff(printed.line) <= 2)) + 1).tolist():
+        own, phase = forms[form[row]], forms[printed.form[row - 1]].phase
+        if not own.is_progress and not any(parse_name(name).split for name in own.names):
+            kept = (*COUNTERS, RATE, SECONDS)
+            own = replace(own, names=tuple(n if n in kept else f"{phase} {n}" for n in own.names))
+            if own not in renamed:
+                renamed[own] = len(forms)
+                printed.examples[len(forms)] = printed.examples[form[row]]
+                forms.append(own)
+            form[row] = renamed[own]
+    return replace(printed, forms=forms, form=form)
+
+
+def _compiled(text: str) -> re.Pattern[str]:
+    try:
+        pattern = re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise CoiError(f"`pattern` is not a regular expression: {error}.") from error
+    if "val" not in pattern.groupindex or not set(pattern.groupindex) <= set(_GROUPS):
+        raise CoiError(r"`pattern` needs a group (?P<val>\S+), and may have train, epoch and step.")
+    return pattern
+
+
+def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> Printed:
+    forms: dict[Form, int] = {}
+    examples: dict[int, tuple[int, str]] = {}
+    rows, values = [], []
+    for number, line in _lines(blocks):
+        for found in pattern.finditer(line):
+            cells = {name: own.strip(",;%") for name, own in found.groupdict().items() if own}
+            if bad := [own for own in cells.values() if not is_number(own)]:
+                raise CoiError(
+                    f"{path}, line {number}: `pattern` found {bad[0][:40]!r}, which is no number."
+                )
+            form = forms.setdefault(Form(tuple(cells), "table"), len(forms))
+            examples.setdefault(form, (number, line))
+            rows.append((form, number))
+            values += [float(own.replace(",", ".")) for own in cells.values()]
+    form_of, line_of = np.array(rows, dtype=np.int32).reshape(-1, 2).T
+    return Printed(
+        list(forms), form_of, line_of, np.array(values), np.full(len(rows), np.nan), examples
+    )
+
+
+def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str]]:
+    lines = (line for block in blocks for line in block.decode(errors="replace").split("\n")[:-1])
+    for number, line in enumerate(lines, start=1):
+        for part in line.split("\r"):
+            yield number, without_colours(part[:LONGEST_LINE])

@@ -1,0 +1,196 @@
+"""Pull the named numbers out of a printed log, a block of bytes at a time."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli.readers.console import lines
+from coi_cli.readers.console.lines import LONGEST_LINE, Form, Shape
+
+_MOST_SHAPES = 50_000
+_STAMP_WIDTH = 19
+_CACHED_BYTES = 2**16
+_NOTHING = Shape(Form())
+# A digit becomes 0, and whatever is not ASCII text a space, so that positions stay the same.
+_TO_SHAPE = bytes(
+    ord("0")
+    if 48 <= code <= 57
+    else 10
+    if code == 13
+    else code
+    if 32 <= code < 127 or code in (9, 10, 27)
+    else 32
+    for code in range(256)
+)
+
+
+@dataclass
+class Printed:
+    """The lines that say something, in order. Their numbers lie end to end in `values`."""
+
+    forms: list[Form]
+    form: Ints
+    line: Ints
+    values: Floats
+    stamps: Floats
+    examples: dict[int, tuple[int, str]]
+    """Each form's first line: its number and its text."""
+
+    def __post_init__(self) -> None:
+        sizes = np.array([len(own.names) for own in self.forms], dtype=np.int32)[self.form]
+        self._starts = np.cumsum(sizes, dtype=np.int32) - sizes
+
+    def where(self, holds: Iterable[object]) -> Array:
+        """For each line, whether its form is among those for which `holds` is true."""
+        return np.array([bool(own) for own in holds], dtype=bool).take(self.form)
+
+    def column(self, name: str) -> tuple[Ints, Floats]:
+        """The lines that have this name, and their values."""
+        places = np.array(
+            [own.names.index(name) if name in own.names else -1 for own in self.forms],
+            dtype=np.int16,
+        )
+        if (places < 0).all():
+            return np.empty(0, dtype=np.int32), np.empty(0)
+        place = places.take(self.form)
+        has = place >= 0
+        return np.flatnonzero(has).astype(np.int32), self.values.take(
+            self._starts[has] + place[has]
+        )
+
+
+@dataclass
+class Scanner:
+    _numbers: dict[Form, int] = field(default_factory=dict)
+    _shapes: dict[bytes, Shape] = field(default_factory=dict)
+    _found: list[bytearray] = field(default_factory=lambda: [bytearray() for _ in range(4)])
+    """The forms, line numbers, values and times so far. These grow in place, unlike arrays."""
+    _examples: dict[int, tuple[int, str]] = field(default_factory=dict)
+    _header: tuple[str, ...] = ()
+    _lines_before: int = 0
+
+    def scan(self, blocks: Iterable[bytes]) -> Printed:
+        """Each block must end at a line's end."""
+        for block in blocks:
+            self._scan_block(
+                block if block.isascii() else block.replace("\N{MINUS SIGN}".encode(), b"-")
+            )
+        form, line = (np.frombuffer(own, dtype=np.int32) for own in self._found[:2])
+        values, stamps = (np.frombuffer(own, dtype=float) for own in self._found[2:])
+        return Printed(list(self._numbers), form, line, values, stamps, self._examples)
+
+    def _scan_block(self, block: bytes) -> None:
+        data = np.frombuffer(block, dtype=np.uint8)
+        shaped = _shaped(block, data)
+        ends = np.flatnonzero(shaped == 10)
+        starts = np.append(0, ends + 1)[:-1]
+        breaks = data[ends] == 10
+        numbers = (self._lines_before + 1 + np.cumsum(breaks) - breaks).astype(np.int32)
+        self._lines_before += int(breaks.sum())
+
+        distinct = _texts(shaped, np.append(0, ends + 1), pa.binary()).dictionary_encode()
+        kind = distinct.indices.to_numpy()
+        shapes = [self._shape_of(own[:-1]) for own in distinct.dictionary.to_pylist()]
+        rows = np.flatnonzero(np.array([own is not _NOTHING for own in shapes], dtype=bool)[kind])
+        kind, starts, ends, numbers = kind[rows], starts[rows], ends[rows], numbers[rows]
+        form = np.array([self._number_of(own.form) for own in shapes], dtype=np.int32)[kind]
+        sizes = np.array([len(own.spans) for own in shapes], dtype=np.int64)
+        values = _numbers_in(data, starts, kind, shapes, sizes)
+        stamp = np.array([own.stamp for own in shapes], dtype=np.int64)[kind]
+
+        def text(row: int) -> str:
+            return block[starts[row] : min(ends[row], starts[row] + LONGEST_LINE)].decode(
+                errors="replace"
+            )
+
+        in_tables = np.array(
+            [bool(own.form.header or own.form.is_row) for own in shapes], dtype=bool
+        )[kind]
+        if self._header or any(own.form.header for own in shapes):
+            places_at, cells = np.cumsum(sizes[kind]), []
+            for row in np.flatnonzero(in_tables).tolist():
+                named = self._table_row(shapes[kind[row]].form, text(row))
+                if named:
+                    form[row] = self._number_of(Form(tuple(named), "table"))
+                    cells += [(places_at[row], value) for value in named.values()]
+            if cells:
+                values = np.insert(values, [at for at, _ in cells], [own for _, own in cells])
+        for number, row in zip(*np.unique(form, return_index=True), strict=True):
+            self._examples.setdefault(int(number), (int(numbers[row]), text(row)))
+        for found, new in zip(
+            self._found, (form, numbers, values, _stamps(data, starts, stamp)), strict=True
+        ):
+            found += new.tobytes()
+
+    def _shape_of(self, text: bytes) -> Shape:
+        text = text[:LONGEST_LINE]
+        if text not in self._shapes:
+            if len(self._shapes) > _MOST_SHAPES:
+                self._shapes.clear()
+            self._shapes[text] = lines.understand(text.decode("latin-1")) or _NOTHING
+        return self._shapes[text]
+
+    def _number_of(self, form: Form) -> int:
+        return self._numbers.setdefault(form, len(self._numbers))
+
+    def _table_row(self, form: Form, text: str) -> dict[str, float]:
+        """A row's values by the names of the header above it."""
+        self._header = form.header or self._header
+        cells = (
+            lines.cells_of(text.encode("ascii", "replace").decode().replace("?", " "))
+            if form.is_row
+            else []
+        )
+        if len(cells) != len(self._header):
+            return {}
+        return dict(chain.from_iterable(map(lines.cell_values, self._header, cells)))
+
+
+def _shaped(block: bytes, data: Array) -> Array:
+    """The block with its digits as 0, but for those that start a name's number, as in top-5."""
+    shaped = np.frombuffer(bytearray(block).translate(_TO_SHAPE), dtype=np.uint8)
+    for start in range(0, len(data), _CACHED_BYTES):
+        own, result = (array[start : start + _CACHED_BYTES + 2] for array in (data, shaped))
+        lower = own | 32
+        letter = lower - np.uint8(ord("a")) < 26
+        in_name = (letter | (own == ord("_")) | (own == ord("@")))[1:-1]
+        in_name |= (own[1:-1] == ord("-")) & letter[:-2] & (lower[:-2] != ord("e"))
+        kept = np.flatnonzero(in_name & (result[2:] == ord("0"))) + 2
+        result[kept] = own[kept]
+    return shaped
+
+
+def _texts(data: Array, bounds: Ints, kind: Any) -> Any:
+    """The pieces between rising bounds, as an Arrow array that shares the bytes."""
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(bounds) - 1, buffers)
+
+
+def _numbers_in(data: Array, starts: Ints, kind: Ints, shapes: list[Shape], sizes: Ints) -> Floats:
+    edges = np.array(
+        [edge for own in shapes for span in own.spans for edge in span], dtype=np.int32
+    )
+    counts = 2 * sizes[kind]
+    shift = (2 * (np.cumsum(sizes) - sizes)[kind] - (np.cumsum(counts) - counts)).astype(np.int32)
+    bounds = edges.take(np.repeat(shift, counts) + np.arange(counts.sum(), dtype=np.int32))
+    if not len(bounds):
+        return np.empty(0)
+    bounds += np.repeat(starts.astype(np.int32), counts)
+    # Every second piece is a number, and the others are the text between.
+    numbers = _texts(data, bounds, pa.string()).take(np.arange(0, len(bounds), 2, dtype=np.int32))
+    values: Floats = np.array(numbers.cast(pa.float64()))
+    return values
+
+
+def _stamps(data: Array, starts: Ints, offsets: Ints) -> Floats:
+    seconds, dated = np.full(len(starts), np.nan), offsets >= 0
+    texts = data[(starts + offsets)[dated, None] + np.arange(_STAMP_WIDTH)].view(f"S{_STAMP_WIDTH}")
+    with suppress(ValueError):  # It only looked like a date.
+        seconds[dated] = texts.ravel().astype("datetime64[s]").astype(float)
+    return seconds
