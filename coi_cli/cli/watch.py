@@ -1,22 +1,24 @@
 """coi watch"""
 
+import json
 import math
 import subprocess
 import sys
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from coi_cli.cli import options
-from coi_cli.cli.options import Input, option
-from coi_cli.errors import CoiError, require
+from coi_cli.cli.options import Input, option, switch
+from coi_cli.errors import CoiError, require, require_choice
 
 if TYPE_CHECKING:
     from coi_cli.watch.feeds import Feed
 
-COMMAND_FAILED, DID_NOT_FIRE = 1, 3
+COMMAND_FAILED, BAD_INPUT, DID_NOT_FIRE = 1, 2, 3
 
 
 def watch(
@@ -36,6 +38,8 @@ def watch(
     budget: options.Budget = None,
     group: Annotated[str | None, option("NAME", "Use the policy's budget for this group.")] = None,
     run: Annotated[str | None, option("NAME", "The run to follow, in a log of several.")] = None,
+    echo: Annotated[bool, switch("--echo", "Pass a pipe's text on to standard output.")] = False,
+    format: Annotated[str, option("text|json", "How to give the verdict.")] = "text",
     *,
     source: Input,
 ) -> None:
@@ -46,15 +50,17 @@ def watch(
     \b
     Example: coi watch log.csv --policy policy.json && scancel "$JOB"
     """
-    from coi_cli.cli.console import notify
+    from coi_cli.cli.console import notify, spoken
     from coi_cli.live.rule import LiveRule, unknown_group
     from coi_cli.output.controls import visible
     from coi_cli.readers.options import ReadOptions
+    from coi_cli.watch.feeds import PipeFeed
     from coi_cli.watch.snapshots import live_options
     from coi_cli.watch.watcher import Watcher
 
     require(0 <= grace < 1e9, "--grace", "a number of seconds", grace)
     require(timeout is None or 0 <= timeout < math.inf, "--timeout", "a number of seconds", timeout)
+    require_choice("--format", format, ("text", "json"))
     if len(rules or []) + bool(policy) != 1:
         raise CoiError(
             "watch runs one rule. Pass one --rule, or a --policy from `coi tune --save`."
@@ -67,31 +73,46 @@ def watch(
     watcher = Watcher(
         rule=LiveRule.of(chosen, budget, on_nan, group),
         options=live_options(ReadOptions(**source.options(frozen)), chosen),
-        feed=_open_feed(options.paths_or_pipe([path] if path else None)[0], source.encoding),
+        feed=_open_feed(options.paths_or_pipe([path] if path else None)[0], source.encoding, echo),
         notify=lambda notice: notify([notice]),
         run_name=run,
         needs_growth=command is not None,
         scale_is_given=bool(frozen or source.scale),
     )
-    verdict = watcher.watch(timeout)
+    try:
+        verdict = watcher.watch(timeout)
+    except CoiError as error:
+        if not isinstance(watcher.feed, PipeFeed):
+            raise
+        print(f"coi: {spoken(str(error))}", file=sys.stderr, flush=True)
+        watcher.feed.outlast_job()
+        raise typer.Exit(BAD_INPUT) from None
+    line = json.dumps(asdict(verdict)) if format == "json" else visible(verdict.line)
     if not verdict.stop:
+        if format == "json":
+            print(line, flush=True)
         notify([verdict.line], label="")
+        if isinstance(watcher.feed, PipeFeed):
+            watcher.feed.outlast_job()
         raise typer.Exit(DID_NOT_FIRE)
     try:
-        print(visible(verdict.line), flush=True)
+        print(line, flush=True)
     finally:  # A full disk or a closed pipe is no reason to let the job run on.
         if command is not None:
             _execute(command, grace)
 
 
-def _open_feed(path: Path, encoding: str | None) -> "Feed":
+def _open_feed(path: Path, encoding: str | None, echo: bool) -> "Feed":
     from coi_cli.readers.source import STDIN_NAME
     from coi_cli.watch.feeds import PathFeed, PipeFeed
 
+    copy = sys.stdout.buffer if echo else None
     if str(path) == "-":
-        return PipeFeed(STDIN_NAME, sys.stdin.buffer, encoding)
+        return PipeFeed(STDIN_NAME, sys.stdin.buffer, encoding, copy)
     if path.is_fifo() or path.is_char_device():
-        return PipeFeed(str(path), path, encoding)
+        return PipeFeed(str(path), path, encoding, copy)
+    if echo:
+        raise CoiError("--echo passes a pipe on. Pipe the job into coi watch, or leave it out.")
     return PathFeed(path, encoding)
 
 

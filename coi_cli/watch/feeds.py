@@ -9,6 +9,7 @@ from typing import IO, Protocol
 
 from coi_cli.errors import CoiError
 from coi_cli.readers.discovery import Found, discover
+from coi_cli.readers.formats.detection import Format, detect_log
 from coi_cli.readers.source import Source
 
 _CHUNK = 2**16
@@ -67,8 +68,16 @@ class PipeFeed:
 
     rewritable = False
 
-    def __init__(self, name: str, stream: IO[bytes] | Path, encoding: str | None) -> None:
-        self.name, self._encoding = name, encoding
+    def __init__(
+        self,
+        name: str,
+        stream: IO[bytes] | Path,
+        encoding: str | None,
+        echo: IO[bytes] | None = None,
+    ) -> None:
+        """What is read is also written to `echo`."""
+        self.name, self._encoding, self._echo = name, encoding, echo
+        self._keeps = True
         self._bytes, self._taken, self._ended = bytearray(), 0, False
         self._failure: OSError | None = None
         self._changed = threading.Condition()
@@ -90,6 +99,15 @@ class PipeFeed:
         with self._changed:
             self._changed.wait_for(lambda: self._ended or self._far_ahead(), seconds)
 
+    def outlast_job(self) -> None:
+        """Read on to the end if a job is printing into the pipe, since closing it ends the job."""
+        with self._changed:
+            opening = Source(Path(self.name), self._encoding, bytes(self._bytes[:_CHUNK]))
+            if self._echo or (self._bytes and detect_log(opening) is Format.PRINTED):
+                self._keeps, self._taken = False, len(self._bytes)
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: self._ended)
+
     def _far_ahead(self) -> bool:
         return len(self._bytes) > 4 * self._taken + 16 * _CHUNK
 
@@ -98,8 +116,11 @@ class PipeFeed:
             file = stream.open("rb") if isinstance(stream, Path) else stream
             # Unbuffered: a buffered read holds a lock that would stall the interpreter's exit.
             while chunk := getattr(file, "raw", file).read(_CHUNK):
+                if self._echo:
+                    self._echo.write(chunk)
+                    self._echo.flush()
                 with self._changed:
-                    self._bytes += chunk
+                    self._bytes += chunk if self._keeps else b""
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: not self._far_ahead())
         except OSError as error:

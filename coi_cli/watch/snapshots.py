@@ -35,7 +35,7 @@ def current_run(
             raise CoiError(str(error)) from None
         raise
     except NotALogError as error:
-        if files[0].folder:
+        if files[0].folder and not isinstance(error, NoPointsYetError):
             raise NoPointsYetError(str(error)) from None
         raise
     runs = reading.runs

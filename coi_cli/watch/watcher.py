@@ -30,6 +30,11 @@ _REST = 4
 class Verdict:
     stop: bool
     line: str
+    point: int = 0
+    epoch: float | None = None
+    reason: str | None = None
+    best_val: float | None = None
+    best_epoch: float | None = None
 
 
 @dataclass
@@ -159,7 +164,10 @@ class Watcher:
         outcome = (
             "It did not grow, so the command was not run" if stale else "The rule did not fire"
         )
-        return Verdict(False, f"{how} after {count(len(run) if run else 0, 'point')}. {outcome}.")
+        line = f"{how} after {count(len(run) if run else 0, 'point')}. {outcome}."
+        if not run:
+            return Verdict(False, line)
+        return Verdict(False, line, len(run), run.label(len(run)), None, *_best(run, len(run)))
 
     def _check_inputs(self, run: Run) -> None:
         metric = run.metric
@@ -194,8 +202,11 @@ def _fingerprint(run: Run | None) -> object:
 def _stop(run: Run, firing: Firing, epoch: float) -> Verdict:
     place = "after" if firing.reason == DIVERGED else "at"
     line = f"Stop {place} point {firing.point}, epoch {epoch:.15g} ({firing.reason})."
-    if firing.point:
-        best = int(run.val[: firing.point].argmin()) + 1
-        value = run.metric.to_logged(run.val[best - 1])
-        line += f" The best {run.metric.val}, {value:.5g}, came at epoch {run.label(best):.15g}."
-    return Verdict(True, line)
+    value, best_epoch = _best(run, firing.point)
+    line += f" The best {run.metric.val}, {value:.5g}, came at epoch {best_epoch:.15g}."
+    return Verdict(True, line, firing.point, epoch, firing.reason, value, best_epoch)
+
+
+def _best(run: Run, points: int) -> tuple[float, float]:
+    best = int(run.val[:points].argmin()) + 1
+    return run.metric.to_logged(run.val[best - 1]), run.label(best)
