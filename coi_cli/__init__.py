@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coi_cli.api.evaluation import Evaluation, Explanation, evaluate, explain
     from coi_cli.api.sweeping import Sweep, sweep
     from coi_cli.api.tuning import Tuning, tune
     from coi_cli.curves import Curves
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from coi_cli.prediction.filling import predict_fill
     from coi_cli.prediction.records import Records, read_records
     from coi_cli.readers import read_curves
-    from coi_cli.replay.evaluation import Evaluation, evaluate
     from coi_cli.rules.protocol import Block, Param, Rule
     from coi_cli.rules.registry import register_rule
 
@@ -28,6 +28,7 @@ __all__ = [
     "CoiError",
     "Curves",
     "Evaluation",
+    "Explanation",
     "Param",
     "Policy",
     "Records",
@@ -37,6 +38,7 @@ __all__ = [
     "Tuning",
     "__version__",
     "evaluate",
+    "explain",
     "join_settings",
     "list_runs",
     "predict_calibration",
@@ -53,19 +55,21 @@ __all__ = [
 
 # Imported on first use, so that `coi --help` and a training job pay only for what they touch.
 _HOMES = {
+    "explain": "api.evaluation",
+    "Explanation": "api.evaluation",
     "sweep": "api.sweeping",
     "Sweep": "api.sweeping",
     "Block": "rules.protocol",
     "CoiError": "errors",
     "Curves": "curves",
-    "Evaluation": "replay.evaluation",
+    "Evaluation": "api.evaluation",
     "Param": "rules.protocol",
     "Policy": "policy",
     "Records": "prediction.records",
     "Rule": "rules.protocol",
     "Stopper": "live.stopper",
     "Tuning": "api.tuning",
-    "evaluate": "replay.evaluation",
+    "evaluate": "api.evaluation",
     "join_settings": "inspection.joining",
     "list_runs": "inspection.overview",
     "predict_calibration": "prediction.checking",

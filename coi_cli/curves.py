@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from html import escape
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from coi_cli._util.arrays import Array, Floats
 from coi_cli._util.wording import count, listing
 from coi_cli.errors import CoiError, require
 from coi_cli.metric import Metric
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEFAULT_GROUP = "all"
 _PER_POINT = ("val", "train", "epoch", "seconds", "lr", "steps")
@@ -181,6 +185,18 @@ class Curves:
 
     def __repr__(self) -> str:
         return f"<Curves: {self.describe()}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{escape(own)}</p>" for own in [self.describe(), self.census(), *self.notices]
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per evaluation, with the columns that `coi convert` writes."""
+        from coi_cli.tidy import to_arrow
+
+        frame: pd.DataFrame = to_arrow(self).to_pandas()
+        return frame
 
     @cached_property
     def metrics(self) -> list[Metric]:

@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from coi_cli._util.parallel import Progress, no_progress
-from coi_cli.curves import Curves
+from coi_cli.api.display import as_html
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.forecast.auto import AUTO, REGRETS, WARMUPS
+from coi_cli.output.figures.layout import Layout
 from coi_cli.output.sentences import advice
 from coi_cli.output.sentences.snippets import lines_to_paste
+from coi_cli.readers import as_curves
 from coi_cli.replay.evaluation import GRIDS
 from coi_cli.rules.syntax import RuleSpec, parse_rule, parse_rules
 from coi_cli.scores import Scoring
@@ -47,12 +50,32 @@ class Tuning(Recommendation):
         """With `framework`, the lines that set up its own early stopping."""
         return lines_to_paste(self)
 
+    def plot(self) -> Layout:
+        """Regret against savings, for every rule's best settings."""
+        from coi_cli.output.figures.tradeoff import tradeoff
+
+        return tradeoff(self)
+
+    def _repr_html_(self) -> str:
+        table = self.summary[
+            [
+                "rank",
+                "rule",
+                "regret_pct",
+                "saved_pct",
+                "setting",
+                "setting_regret_pct",
+                "setting_saved_pct",
+            ]
+        ]
+        return as_html([self.headline], table, [*self.details, *self.notices], self.snippet)
+
     def __repr__(self) -> str:
         return f"<Tuning: {self.headline}>"
 
 
 def tune(
-    curves: Curves,
+    curves: Any,
     rules: str | Iterable[str] | None = None,
     *,
     objective: str = "savings",
@@ -80,6 +103,7 @@ def tune(
 
     By default it saves the most training at a mean regret of at most 1%.
     """
+    curves = as_curves(curves)
     require_choice("`grid`", grid, GRIDS)
     goal = Goal(objective, max_regret, max_worst_regret, max_drop, confidence)
     scoring, hardware = Scoring(epoch_weight, error_weight, keep), Hardware(seconds_per_epoch, gpus)

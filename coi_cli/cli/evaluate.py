@@ -12,10 +12,6 @@ from coi_cli.errors import CoiError, require_choice
 if TYPE_CHECKING:
     import pandas as pd
 
-_HINDSIGHT = (
-    "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
-    "grids. For a setting to use, run `coi tune`."
-)
 _PER_RUN = ("run", "rule", "stop", "out_of_range", "nemesid", "rank", "regret_pct", "saved_pct")
 _AGAINST = ("rank", "rule", "mean_abs_nemesid", "diff", "diff_low", "diff_high", "p_holm")
 
@@ -44,8 +40,8 @@ def evaluate(
     \b
     Example: coi evaluate runs/ --rule coi --rule patience:n=5/10
     """
+    from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar
-    from coi_cli.replay import evaluation
 
     if by is not None:
         require_choice("--by", by, ["group"])
@@ -63,11 +59,8 @@ def evaluate(
             curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     if figure:
-        from coi_cli.output.figures import ranking
-
-        (ranking.nemesid_boxes if kind == "box" else ranking.rank_bars)(result).save(figure)
-
-    below = [result.curves.census(), _HINDSIGHT if result.hindsight else ""]
+        result.plot(kind, by).save(figure)
+    below = [result.curves.census(), evaluation.HINDSIGHT if result.hindsight else ""]
     below += figure_note(figure)
     brief: tuple[str, ...] | None = None
     if wide:

@@ -28,12 +28,11 @@ def explain(
     \b
     Example: coi explain runs/ --run resnet-3 -o why.png
     """
+    from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar, terminal_width
     from coi_cli.curves import Curves
     from coi_cli.inspection.caveats import data_caveats
     from coi_cli.output import terminal_plot
-    from coi_cli.output.figures.runs import explained
-    from coi_cli.replay import evaluation, explanation
 
     figure, out = out.beside_figure()
     if not (out.format or out.file or out.columns):
@@ -42,14 +41,12 @@ def explain(
     frozen = options.load_policy(policy)
     curves = source.read(paths, frozen)
     protect([*curves.files, policy, *(plugins or [])], out.file, figure)
-    row = explanation.pick_run(curves, run)
     with progress_bar() as progress:
-        result = evaluation.evaluate(
-            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
+        why = evaluation.explain(
+            curves, rules, run=run, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
-    why = explanation.explain(result, row)
     if figure:
-        explained(why).save(figure)
+        why.plot().save(figure)
 
     title = f"Run {why.run.name}, {len(why.run):,} points."
     if run is None and len(curves) > 1:
@@ -60,7 +57,7 @@ def explain(
         brief=_BRIEF,
         above=[title, terminal_plot.legend(why) if picture else ""],
         picture=picture,
-        below=[_HINDSIGHT] if result.hindsight else [],
+        below=[_HINDSIGHT] if why.hindsight else [],
         notices=[
             *curves.notices,
             *(frozen.mismatches(curves) if frozen else []),

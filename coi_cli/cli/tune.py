@@ -85,10 +85,7 @@ def tune(
     if save:
         result.policy.save(save)
     if figure:
-        from coi_cli.output.figures.tradeoff import tradeoff
-
-        tradeoff(result).save(figure)
-
+        result.plot().save(figure)
     figures = [*_FIGURES, "distance"] if aims.objective == "nemesid" else _FIGURES
     legend = ""
     if by:

@@ -1,14 +1,16 @@
 """`coi runs`: what was read, and how much training came after each run's best point."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import whole_if_possible
 from coi_cli._util.wording import count, duration
-from coi_cli.curves import Curves, Run
+from coi_cli.curves import Run
 from coi_cli.inspection.caveats import log_end, stopped_early
+from coi_cli.readers import as_curves
 
 OUTCOME_COLUMNS = (
     *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),
@@ -18,9 +20,10 @@ OUTCOME_COLUMNS = (
 """The columns of `list_runs` that are known only after training."""
 
 
-def list_runs(curves: Curves) -> pd.DataFrame:
+def list_runs(curves: Any) -> pd.DataFrame:
     """One row per run. `best_val` is in logged units, and a study's parameters come last."""
-    runs, cut = curves.runs, stopped_early(curves.runs)
+    runs = as_curves(curves).runs
+    cut = stopped_early(runs)
     table = pd.DataFrame(
         {
             "run": [run.name for run in runs],

@@ -17,7 +17,7 @@ from coi_cli.output.figures import ranking, runs, tradeoff
 from coi_cli.output.figures.layout import Layout, Panel
 from coi_cli.output.sentences import advice
 from coi_cli.output.terminal import title_of
-from coi_cli.replay.evaluation import Evaluation
+from coi_cli.replay.evaluation import Replay
 from coi_cli.tuning.held_out import RECOMMENDED
 from coi_cli.tuning.recommendation import Recommendation
 
@@ -47,8 +47,8 @@ class Picture:
 
 def render(
     tuning: Recommendation,
-    evaluation: Evaluation,
-    stability: Evaluation,
+    evaluation: Replay,
+    stability: Replay,
     command: str,
     spoken: Callable[[str], str],
 ) -> bytes:
@@ -120,7 +120,7 @@ def _pictures(layout: Layout) -> dict[str, Any]:
     return {"caption": layout.caption, "pictures": [_picture(panel) for panel in layout.panels]}
 
 
-def _stop_spreads(stability: Evaluation) -> pd.Series:
+def _stop_spreads(stability: Replay) -> pd.Series:
     """For each run in which every window fires, its latest stop less its earliest."""
     fired = stability.per_run.query("rule != 'oracle' and not out_of_range")
     stops = fired.groupby(["group", "run"])["stop"]

@@ -9,14 +9,14 @@ from coi_cli.curves import Run
 from coi_cli.output.controls import visible
 from coi_cli.output.curve_view import CurveView
 from coi_cli.output.palette import colour_of
-from coi_cli.replay.explanation import Explanation, Strip
+from coi_cli.replay.explanation import Reasons, Strip
 
 _HEIGHT = 16
 _LONGEST_LABEL = 20
 _TRUE, _FALSE, _STOP, _AGREED = "━", "·", "◆", "█"
 
 
-def draw(explanation: Explanation, width: int) -> Text:
+def draw(explanation: Reasons, width: int) -> Text:
     run, view = explanation.run, CurveView.of(explanation.run)
     labels = [
         ("  " if strip.is_member else "") + visible(strip.label) for strip in explanation.strips
@@ -33,7 +33,7 @@ def draw(explanation: Explanation, width: int) -> Text:
     return drawn
 
 
-def legend(explanation: Explanation) -> str:
+def legend(explanation: Reasons) -> str:
     run, remark = explanation.run, CurveView.of(explanation.run).remark
     train = "" if run.train is None else f", and the dots {run.metric.train}"
     text = (

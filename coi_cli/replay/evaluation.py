@@ -9,7 +9,7 @@ import pandas as pd
 
 from coi_cli import scores
 from coi_cli._util.arrays import Array, Floats, Ints, whole_if_possible
-from coi_cli._util.parallel import Progress, no_progress
+from coi_cli._util.parallel import Progress
 from coi_cli.cadence import Cadence
 from coi_cli.curves import Budgets, Curves, Run
 from coi_cli.errors import require_choice
@@ -36,8 +36,8 @@ class _Outcomes:
 
 
 @dataclass(eq=False, repr=False)
-class Evaluation:
-    """The result of `evaluate`."""
+class Replay:
+    """Every rule's outcome on every run, as data."""
 
     curves: Curves
     rules: list[str]
@@ -80,6 +80,7 @@ class Evaluation:
                 "stop": oracle,
                 "out_of_range": False,
                 "val": best,
+                "kept": best,
                 "nemesid": 0.0,
                 "regret_pct": 0.0,
                 "saved_pct": scores.saved_pct(oracle, np.array([len(run) for run in runs])),
@@ -95,6 +96,10 @@ class Evaluation:
             ),
             cost=self._scoring.cost(frame["stop"].to_numpy(), frame["val"].to_numpy()),
             rank=frame["rank"].astype("Int64"),
+            kept_val=[
+                run.metric.to_logged(val)
+                for run, val in zip(owners, frame["kept"].tolist(), strict=True)
+            ],
             val_logged=[
                 run.metric.to_logged(val)
                 for run, val in zip(owners, frame["val"].tolist(), strict=True)
@@ -166,6 +171,7 @@ class Evaluation:
                 "stop": outcomes.stops[present],
                 "out_of_range": ~outcomes.fired[present],
                 "val": outcomes.val[present],
+                "kept": outcomes.kept[present],
                 "nemesid": nemesid[present],
                 "rank": ranks[present],
                 "regret_pct": scores.regret_pct(outcomes.kept, best)[present],
@@ -176,7 +182,7 @@ class Evaluation:
 
 _PER_RUN_COLUMNS = [
     *("run", "group", "rule", "setting", "stop", "stop_epoch", "out_of_range", "val", "cost"),
-    *("nemesid", "rank", "regret_pct", "saved_pct", "val_logged"),
+    *("nemesid", "rank", "regret_pct", "saved_pct", "val_logged", "kept_val"),
 ]
 
 
@@ -203,26 +209,17 @@ def _summarise(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return summary.sort_values([*keys, "rank", "column"], ignore_index=True).drop(columns="column")
 
 
-def evaluate(
+def replay(
     curves: Curves,
-    rules: str | Iterable[str] | None = None,
-    *,
-    policy: Policy | None = None,
-    grid: str = "paper",
-    horizon: int | None = None,
-    epoch_weight: float = 0.5,
-    error_weight: float = 0.5,
-    keep: str = "best",
-    budget: int | None = None,
-    progress: Progress = no_progress,
-) -> Evaluation:
-    """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
-
-    `rules` are written as "patience:n=5/10"; the default is the paper's eight and patience.
-    A `policy` is replayed untouched as the rule `policy`, alone unless `rules` adds others.
-    """
+    rules: str | Iterable[str] | None,
+    policy: Policy | None,
+    grid: str,
+    horizon: int | None,
+    scoring: scores.Scoring,
+    budget: int | None,
+    progress: Progress,
+) -> Replay:
     require_choice("`grid`", grid, GRIDS)
-    scoring = scores.Scoring(epoch_weight, error_weight, keep)
     specs = parse_rules(rules) if rules or policy is None else []
     budgets = Budgets.learn(curves, budget)
     curves = curves.head(horizon)
@@ -252,9 +249,9 @@ def evaluate(
     outcomes = _empty_outcomes(len(runs), list(searches.values()))
     for kind, own in searches.items():
         rows = np.flatnonzero([other == kind for other in kinds])
-        _replay(runs, rows, own, planned[kind], scoring, outcomes, progress)
+        _replay_alike(runs, rows, own, planned[kind], scoring, outcomes, progress)
     notices += [*left_out, *data_caveats(curves, budget)]
-    return Evaluation(
+    return Replay(
         curves,
         [spec.label for spec in specs],
         notices,
@@ -282,7 +279,7 @@ def _empty_outcomes(runs: int, searches: list[list[Search | None]]) -> _Outcomes
     )
 
 
-def _replay(
+def _replay_alike(
     runs: list[Run],
     rows: Ints,
     searches: list[Search | None],

@@ -8,7 +8,7 @@ import pandas as pd
 from coi_cli._util.arrays import Flags
 from coi_cli.curves import Curves, Run
 from coi_cli.errors import CoiError, suggest
-from coi_cli.replay.evaluation import Evaluation
+from coi_cli.replay.evaluation import Replay
 from coi_cli.rules import engine
 from coi_cli.rules.batches import Batch
 from coi_cli.rules.reasons import Agreement, best_agreement, why_true
@@ -26,11 +26,12 @@ class Strip:
     """For a member of the pair that fired: the points over which they agreed."""
 
 
-@dataclass(frozen=True)
-class Explanation:
+@dataclass(eq=False, repr=False)
+class Reasons:
     run: Run
     strips: list[Strip]
     table: pd.DataFrame
+    hindsight: bool
 
 
 def pick_run(curves: Curves, name: str | None) -> int:
@@ -49,7 +50,7 @@ def pick_run(curves: Curves, name: str | None) -> int:
     raise CoiError(f"No run '{name}'. {suggest(name, (run.name for run in runs))}")
 
 
-def explain(evaluation: Evaluation, row: int) -> Explanation:
+def explain(evaluation: Replay, row: int) -> Reasons:
     run, rows = evaluation.curves.runs[row], evaluation.per_run
     table = rows[(rows["run"] == run.name) & (rows["group"] == run.group)].reset_index(drop=True)
     block = Batch([run], np.array([0]), evaluation.budgets_for(row)).block
@@ -74,4 +75,5 @@ def explain(evaluation: Evaluation, row: int) -> Explanation:
         window_start=pd.Series([own and own.window[0] for own in agreements], dtype="Int64"),
         correlation=pd.Series([own and own.correlation for own in agreements], dtype=float),
     )
-    return Explanation(run, strips, table)
+    table["kept_val"] = table.pop("kept_val")
+    return Reasons(run, strips, table, evaluation.hindsight)

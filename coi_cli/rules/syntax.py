@@ -82,6 +82,9 @@ class RuleSpec:
 
 def parse_rules(texts: str | Iterable[str] | None) -> list[RuleSpec]:
     texts = [texts] if isinstance(texts, str) else list(texts or [])
+    require(
+        all(isinstance(own, str) for own in texts), "A rule", 'text, as in "patience:n=5"', texts
+    )
     if not texts:
         return [RuleSpec(name, find_rule(name), named=False) for name in DEFAULT_RULES]
     specs: dict[str, RuleSpec] = {}

@@ -74,6 +74,11 @@ def score_runs(
         parts.append(
             pd.DataFrame(columns).assign(
                 fold=fold,
+                kept_val=[
+                    run.metric.to_logged(own)
+                    for run, row in zip(runs, outcomes.kept.tolist(), strict=True)
+                    for own in row
+                ],
                 rule=list(named) * len(runs),
                 setting=[str(setting) for setting in named.values()] * len(runs),
                 gpu_hours_saved=hardware.hours_saved(runs, outcomes.stop).ravel(),

@@ -20,6 +20,7 @@ class Outcomes(NamedTuple):
     saved_pct: Floats
     drop: Floats
     distance: Floats
+    kept: Floats
 
 
 def replay_grids(
@@ -43,6 +44,7 @@ def replay_grids(
             scores.saved_pct(stops, batch.lengths),
             batch.drop(kept),
             at(batch.distance(scoring), stops),
+            kept,
         )
 
     over_batches(work, runs, budgets, settings)

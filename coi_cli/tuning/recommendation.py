@@ -27,7 +27,7 @@ from coi_cli.tuning.soundness import unsound
 
 _PER_RUN_COLUMNS = [
     *("run", "group", "fold", "rule", "setting", "stop", "points", "regret_pct", "saved_pct"),
-    *("drop", "distance", "gpu_hours_saved"),
+    *("drop", "distance", "gpu_hours_saved", "kept_val"),
 ]
 _STORED_FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit", "runs")
 

@@ -2,10 +2,11 @@
 
 import io
 import math
+import os
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,19 @@ class Panel:
 
 @dataclass(frozen=True)
 class Layout:
+    """A figure, which a notebook shows."""
+
     panels: Sequence[Panel]
     caption: str = ""
     columns: int = 3
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, self.render(figure_format(path)))
+    def save(self, path: str | os.PathLike[str], caption: bool = True) -> None:
+        """As PNG, SVG or PDF. In a paper, leave the caption out and write your own."""
+        layout = self if caption else replace(self, caption="")
+        write_atomically(path, layout.render(figure_format(Path(path))))
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png", dpi=100)
 
     def render(self, kind: str, dpi: int = 150) -> bytes:
         style = import_extra("matplotlib.style", "plots", "Drawing a figure")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.replay.evaluation import Evaluation
+from coi_cli.replay.evaluation import Replay
 
 _HINDSIGHT = " Each rule was tuned on each run with hindsight."
 _LINE = {"color": INK, "linewidth": 0.7}
@@ -26,7 +26,7 @@ _BOX: dict[str, Any] = {
 }
 
 
-def rank_bars(evaluation: Evaluation) -> Layout:
+def rank_bars(evaluation: Replay) -> Layout:
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     taken = pd.crosstab(rows["rule"], rows["rank"], normalize="index") * 100
     taken = taken.reindex(columns=range(1, len(rules) + 1), fill_value=0)
@@ -44,8 +44,45 @@ def rank_bars(evaluation: Evaluation) -> Layout:
     )
 
 
+def rank_shares_by_group(evaluation: Replay, most_groups: int = 36) -> Layout:
+    rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
+    sizes = rows[rows["rule"] == "oracle"].groupby("group").size()
+
+    def draw(own: pd.DataFrame, axes: Any) -> None:
+        taken = pd.crosstab(own["rule"], own["rank"], normalize="index") * 100
+        shares = taken.reindex(rules, columns=range(1, len(rules) + 1)).fillna(0).to_numpy(float)
+        axes.pcolormesh(shares, cmap="Purples", vmin=0, vmax=100)
+        for row, column in zip(*np.nonzero(shares >= 0.5), strict=True):
+            share = shares[row, column]
+            look = {"ha": "center", "va": "center", "fontsize": 7}
+            axes.text(
+                column + 0.5,
+                row + 0.5,
+                f"{share:.0f}",
+                color="white" if share > 55 else INK,
+                **look,
+            )
+        middles = np.arange(len(rules)) + 0.5
+        axes.set_xticks(middles, range(1, len(rules) + 1))
+        axes.set_yticks(middles, [short(rule, 20) for rule in rules])
+        axes.set(xlabel="rank within a run (% of runs)", ylim=(len(rules), 0))
+
+    panels = [
+        Panel(str(group), partial(draw, rows[rows["group"] == group]), 3.6, 0.9 + 0.22 * len(rules))
+        for group in sorted(sizes.nlargest(most_groups).index)
+    ]
+    caption = (
+        "The percentage of a group's runs in which each rule takes each rank. Ties share a rank."
+    )
+    if len(panels) < len(sizes):
+        caption += f" These are the {len(panels)} largest of {len(sizes):,} groups."
+    return Layout(
+        panels, caption + (_HINDSIGHT if evaluation.hindsight else ""), 2 if len(panels) <= 4 else 3
+    )
+
+
 def nemesid_boxes(
-    evaluation: Evaluation, most_groups: int = 36, most_points: int | None = None
+    evaluation: Replay, most_groups: int = 36, most_points: int | None = None
 ) -> Layout:
     """With `most_groups=0`, all runs are in one panel."""
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run

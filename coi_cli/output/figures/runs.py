@@ -10,7 +10,7 @@ from coi_cli.curves import Run
 from coi_cli.output.curve_view import CurveView
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.replay.explanation import Explanation, Strip
+from coi_cli.replay.explanation import Reasons, Strip
 
 _POINT = "point (validation evaluation)"
 _CURVE_HEIGHT, _STRIP_HEIGHT = 2.8, 0.19
@@ -34,7 +34,7 @@ def curve_with_stops(run: Run, stops: Mapping[str, int]) -> Panel:
     return Panel(run.name, draw, 4.2, 3.2)
 
 
-def explained(explanation: Explanation) -> Layout:
+def explained(explanation: Reasons) -> Layout:
     run, strips = explanation.run, explanation.strips
     strips_height = _STRIP_HEIGHT * (len(strips) + 1)
 
