@@ -10,7 +10,7 @@ from coi_cli.sweeps.settings import PRUNERS, parse_pruners
 from coi_cli.sweeps.trials import Trials
 from coi_cli.tuning.public_table import PublicTable
 
-TRIALS, FEWEST_TRIALS, SWEEPS_PER_COLLECTION, ORDERS = 40, 20, 120, 2
+TRIALS, FEWEST_TRIALS, SWEEPS_PER_COLLECTION, ORDERS = 40, 20, 200, 2
 
 
 def mean_figures(trials, settings, sweeps, random):

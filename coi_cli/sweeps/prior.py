@@ -16,7 +16,7 @@ from coi_cli.tuning.public_table import PublicTable
 SweepPrior = Mapping[str, PublicTable]
 """By pruner, over the grids of its tuned parameters."""
 
-_PUBLIC_TRIALS, _MOST_TRIALS = 120, 120
+_PUBLIC_TRIALS, _MOST_TRIALS = 13, 120
 """The public sweeps count as this many trials. One sweep has one winner, so it counts no more."""
 
 

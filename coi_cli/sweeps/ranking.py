@@ -15,11 +15,17 @@ from coi_cli.curves import Curves
 from coi_cli.errors import CoiError
 from coi_cli.scores import to_tie_precision
 from coi_cli.sweeps.prior import SweepPrior, public_figures, weight_of
-from coi_cli.sweeps.replay import Stops, fewer_trials, random_orders, replay, score
+from coi_cli.sweeps.replay import (
+    Stops,
+    contenders_regret,
+    fewer_trials,
+    random_orders,
+    replay,
+    score,
+)
 from coi_cli.sweeps.settings import PRUNERS, PrunerSetting
 from coi_cli.sweeps.trials import Trials, sweeps_in
 from coi_cli.tuning.held_out import RECOMMENDED, Hardware
-from coi_cli.tuning.prior import MARGIN
 
 FEWER_TRIALS, NO_PRUNER = "fewer trials", "none"
 FIGURES = ("regret_pct", "saved_pct", "winner_kept_pct")
@@ -55,6 +61,10 @@ class Replayed:
     def figures(self) -> dict[PrunerSetting | None, Floats]:
         """(3, orders) arrays."""
         return {setting: score(self.trials, own.points) for setting, own in self.stops.items()}
+
+    @cached_property
+    def contenders(self) -> dict[PrunerSetting | None, float]:
+        return {key: contenders_regret(self.trials, own.points) for key, own in self.stops.items()}
 
 
 @dataclass(eq=False, repr=False)
@@ -186,7 +196,8 @@ class _Chooser:
             weight = weight_of(
                 [sum(not run.stopped_early for run in one.trials.runs) for one in seen]
             )
-            regret, saved = weight * own + (1 - weight) * self.public / [[MARGIN], [1]]
+            steadier = [np.mean([one.contenders[setting] for one in seen]) for setting in self.grid]
+            regret, saved = weight * np.array([steadier, saved]) + (1 - weight) * self.public
         # However it does on public sweeps, it must also keep the limit on these.
         regret, saved = to_tie_precision(np.maximum(regret, own[0])), to_tie_precision(saved)
         allowed = (regret <= self.limit) & (own[1] > 0)

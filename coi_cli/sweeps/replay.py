@@ -13,6 +13,8 @@ from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli.sweeps.settings import PrunerSetting
 from coi_cli.sweeps.trials import NEVER, Trials
 
+_CONTENDERS = 4
+
 
 class Stops(NamedTuple):
     """(settings, orders, trials) arrays, with trials in their logged order."""
@@ -82,6 +84,21 @@ def score(trials: Trials, points: Ints) -> Floats:
         return np.zeros((3, *kept.shape))
     regret = scores.regret_pct(kept, np.full(kept.shape, best))
     return np.array([regret, 100 * (1 - points.sum(axis=-1) / whole.sum()), 100 * (kept == best)])
+
+
+def contenders_regret(trials: Trials, points: Ints) -> float:
+    """The mean regret if each of the best few trials had been the winner.
+
+    One winner's fate is mostly luck. Theirs say better what the next sweep's winner will meet.
+    """
+    rows = np.arange(len(trials))
+    kept, bests = (trials.best_by[rows, own] for own in (points, trials.points_by[:, -1]))
+    order = np.argsort(bests, kind="stable")
+    places = np.flatnonzero(np.isfinite(bests[order][:_CONTENDERS]))
+    regrets = [
+        scores.regret_pct(kept[:, order[at:]].min(axis=1), bests[order[[at]]]) for at in places
+    ]
+    return float(np.mean(regrets or 0))
 
 
 def fewer_trials(trials: Trials, orders: Ints, points: Ints) -> Ints:

@@ -13,12 +13,12 @@ from coi_cli.sweeps.trials import NEVER, Trials
 _MOST_CELLS, _CELLS_AT_ONCE = 20_000_000, 4_000_000
 
 PARAMS = (
-    Param("n_startup_trials", 5, "trials to complete first", grid=(2, 3, 5, 10), low=0),
+    Param("n_startup_trials", 5, "trials to complete first", grid=(2, 3, 4, 5), low=0),
     Param(
         "n_warmup_steps",
         0,
         "steps before a trial is judged",
-        grid=(0, "2%", "5%", "10%", "20%", "40%"),
+        grid=(0, "3%", "5%", "7%", "10%", "15%", "25%", "50%"),
         low=0,
         counts_points=True,
     ),
@@ -106,7 +106,7 @@ PERCENTILE = Pruner(
             "percentile",
             25.0,
             "the share of trials to keep",
-            grid=(10.0, 25.0, 75.0),
+            grid=(25.0, 60.0, 75.0),
             low=0,
             high=100,
         ),
