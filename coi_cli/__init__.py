@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coi_cli.api.evaluation import Evaluation, Explanation, evaluate, explain
+    from coi_cli.api.outlook import Status, status
     from coi_cli.api.sweeping import Sweep, sweep
     from coi_cli.api.tuning import Tuning, tune
     from coi_cli.curves import Curves
@@ -33,6 +34,7 @@ __all__ = [
     "Policy",
     "Records",
     "Rule",
+    "Status",
     "Stopper",
     "Sweep",
     "Tuning",
@@ -49,12 +51,15 @@ __all__ = [
     "read_curves",
     "read_records",
     "register_rule",
+    "status",
     "sweep",
     "tune",
 ]
 
 # Imported on first use, so that `coi --help` and a training job pay only for what they touch.
 _HOMES = {
+    "status": "api.outlook",
+    "Status": "api.outlook",
     "explain": "api.evaluation",
     "Explanation": "api.evaluation",
     "sweep": "api.sweeping",

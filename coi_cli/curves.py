@@ -164,12 +164,14 @@ class Curves:
     """Every file that was read."""
 
     @classmethod
-    def of(cls, runs: Iterable[Run], notices: list[str], files: list[str]) -> "Curves":
+    def of(
+        cls, runs: Iterable[Run], notices: list[str], files: list[str], may_be_short: bool = False
+    ) -> "Curves":
         # A fixed order keeps folds and sums the same however the input was arranged.
         ordered = sorted(runs, key=lambda run: (run.group, run.name))
         usable = [run for run in ordered if len(run) >= 2]
         short = [run for run in ordered if len(run) < 2]
-        if not usable:
+        if not (usable or may_be_short):
             found = listing(f"{run.source} ({count(len(run), 'point')})" for run in short)
             raise CoiError(
                 f"Nothing to replay in {found}: no run has more than one validation point. "

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import coi_cli
-from benchmarks.public import fit_auto, fit_sweeps
+from benchmarks.public import fit_auto, fit_outlook, fit_sweeps
 from benchmarks.public.collections import read_collections
 
 
@@ -27,4 +27,13 @@ if not wanted or "sweeps" in wanted:
     tables = {name: own.to_dict() for name, own in fit_sweeps.fit(everything).items()}
     save(
         "sweeps/data/prior.json", {"pruners": tables}, [own for own in everything if own.is_sweeps]
+    )
+
+
+if not wanted or "outlook" in wanted:
+    models = vars(fit_outlook.fit(everything))
+    save(
+        "outlook/data/models.json",
+        {name: own.to_dict() for name, own in models.items()},
+        everything,
     )

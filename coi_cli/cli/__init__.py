@@ -16,6 +16,7 @@ from coi_cli.cli import (
     rules,
     runs,
     samples,
+    status,
     sweep,
     tune,
     watch,
@@ -31,7 +32,15 @@ app = new_app(
     "run the best one.\n\n\b\nExample: coi evaluate runs/"
 )
 for command in (
-    *(evaluate.evaluate, tune.tune, sweep.sweep, watch.watch, explain.explain, report.report),
+    *(
+        evaluate.evaluate,
+        tune.tune,
+        sweep.sweep,
+        status.status,
+        watch.watch,
+        explain.explain,
+        report.report,
+    ),
     *(runs.runs, convert.convert, rules.rules, samples.samples),
 ):
     add_command(app, command)

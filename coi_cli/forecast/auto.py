@@ -57,8 +57,12 @@ def shipped() -> AutoModel:
     return AutoModel.from_dict(json.loads((files(__package__) / "data/auto.json").read_bytes()))
 
 
+def expected_gain(block: Block, model: AutoModel) -> Floats:
+    return block.cached(model.gain)
+
+
 def regret_of_stopping(block: Block, model: AutoModel) -> Floats:
-    return np.interp(model.gain(block), model.gains, model.regrets, right=np.inf)
+    return np.interp(expected_gain(block, model), model.gains, model.regrets, right=np.inf)
 
 
 AUTO = Rule(

@@ -25,10 +25,13 @@ class Forest:
     leaves: Floats
 
     def predict(self, rows: Array) -> Floats:
+        return np.exp(self.total(rows))
+
+    def total(self, rows: Array) -> Floats:
         step = max(1, _VISITS_AT_ONCE // len(self.leaves))
-        totals = [self._total(rows[start : start + step]) for start in range(0, len(rows), step)]
-        predicted: Floats = np.exp(self.base + np.concatenate([np.empty(0), *totals]))
-        return predicted
+        sums = [self._sum(rows[start : start + step]) for start in range(0, len(rows), step)]
+        total: Floats = self.base + np.concatenate([np.empty(0), *sums])
+        return total
 
     @cached_property
     def _levels(self) -> list[tuple[Array, Array]]:
@@ -36,7 +39,7 @@ class Forest:
         spans = [slice(width - 1, 2 * width - 1) for width in widths]
         return [(self.features[:, at].ravel(), self.thresholds[:, at].ravel()) for at in spans]
 
-    def _total(self, rows: Array) -> Any:
+    def _sum(self, rows: Array) -> Any:
         row_starts = np.arange(len(rows))[:, None] * rows.shape[1]
         node = np.arange(len(self.leaves))
         for features, thresholds in self._levels:

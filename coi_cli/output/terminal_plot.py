@@ -8,6 +8,7 @@ from rich.text import Text
 from coi_cli.curves import Run
 from coi_cli.output.controls import visible
 from coi_cli.output.curve_view import CurveView
+from coi_cli.output.forecast_band import Band
 from coi_cli.output.palette import colour_of
 from coi_cli.replay.explanation import Reasons, Strip
 
@@ -54,12 +55,16 @@ def _curves(run: Run, view: CurveView, margin: int, width: int) -> str:
         plotext.scatter(view.points[known].tolist(), view.train[known].tolist(), marker="·")
     plotext.plot(view.points.tolist(), view.val.tolist(), marker="hd")
     plotext.scatter([run.oracle], view.val[view.points == run.oracle].tolist(), marker="O")
-    plotext.xlim(1, len(run))
-    plotext.ylim(*view.limits)
-    points = np.unique(np.linspace(1, len(run), 5).round().astype(int)).tolist()
+    return _framed(len(run), view.limits, margin)
+
+
+def _framed(last: int, limits: tuple[float, float], margin: int) -> str:
+    plotext.xlim(1, last)
+    plotext.ylim(*limits)
+    points = np.unique(np.linspace(1, last, 5).round().astype(int)).tolist()
     plotext.xticks(points, list(map(str, points)))
     # Padded labels put the canvas right above the strips.
-    levels = np.linspace(*view.limits, 7)[1:-1].tolist()
+    levels = np.linspace(*limits, 7)[1:-1].tolist()
     plotext.yticks(levels, [f"{level:.4g}".rjust(margin) for level in levels])
     lines = plotext.uncolorize(plotext.build()).rstrip().split("\n")
     return "\n".join(line.rstrip() for line in lines)
@@ -77,3 +82,18 @@ def _strip(strip: Strip, columns: int) -> str:
     if strip.stop:
         cells[column_of[strip.stop - 1]] = _STOP
     return "".join(cells)
+
+
+def draw_band(band: Band, width: int) -> Text:
+    plotext.clear_figure()
+    plotext.limit_size(False, False)
+    plotext.plot_size(width, _HEIGHT)
+    last = round(band.points[-1]) if len(band.points) else int(band.view.points[-1])
+    if len(band.points):
+        points = np.linspace(band.points[0], last, 2 * width)
+        low, high = (np.interp(points, band.points, own) for own in (band.lower, band.upper))
+        levels = np.linspace(low, high, _HEIGHT)
+        plotext.scatter(np.tile(points, _HEIGHT).tolist(), levels.ravel().tolist(), marker="░")
+        plotext.plot(band.points.tolist(), band.predicted.tolist(), marker="-")
+    plotext.plot(band.view.points.tolist(), band.view.val.tolist(), marker="hd")
+    return Text(_framed(last, band.limits, 0))

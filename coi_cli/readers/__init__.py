@@ -37,7 +37,7 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
     in_memory = [Found(own) for own in inputs if isinstance(own, Source)]
     reading.add_files(in_memory + discover(paths, reading.options.encoding), progress)
     reading.finish(listing(map(str, paths)))
-    return Curves.of(reading.runs, reading.notices, reading.files)
+    return Curves.of(reading.runs, reading.notices, reading.files, reading.options.running)
 
 
 def as_curves(source: Any) -> Curves:

@@ -26,6 +26,8 @@ class ReadOptions:
     encoding: str | None = None
     skip_bad: bool = False
     pattern: str | None = None
+    running: bool = False
+    """The jobs are still writing, so a log may be torn, or have few points or none."""
     group: str | Sequence[str] | None = field(default=None, compare=False)
     run: str | Sequence[str] | None = field(default=None, compare=False)
     """Keep only these groups and runs: names, or patterns such as `resnet-*`."""

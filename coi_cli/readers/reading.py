@@ -109,7 +109,7 @@ class Reading:
 
     def _add_file(self, found: Found) -> bool:
         """Whether the file was a log."""
-        found.source.skips_torn |= self.options.skip_bad
+        found.source.skips_torn |= self.options.skip_bad or self.options.running
         kind, root = detect_log(found.source), found.data_set
         if root and kind is Format.PARQUET:
             self._data_sets.setdefault(root, []).append(columnar.read_parquet(found.source))
@@ -182,7 +182,9 @@ class Reading:
             if optional and isinstance(error, NotALogError):
                 if path.is_file():
                     self._passed_over.append((path, error))
-            elif self.options.skip_bad:
+            elif self.options.skip_bad or (
+                self.options.running and isinstance(error, NoPointsYetError)
+            ):
                 self.files.append(str(path))
                 self._skipped.append(error)
             elif optional and self.runs:

@@ -1,0 +1,1 @@
+"""`status`: where unfinished runs stand, and where they will probably end."""

@@ -1,0 +1,37 @@
+"""A run so far, and the band in which its best value is expected to move on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coi_cli._util.arrays import Floats
+from coi_cli.outlook.standing import Standing
+from coi_cli.output.curve_view import CurveView
+
+
+@dataclass(frozen=True)
+class Band:
+    view: CurveView
+    points: Floats
+    lower: Floats
+    predicted: Floats
+    upper: Floats
+    limits: tuple[float, float]
+
+    @classmethod
+    def of(cls, result: Standing, row: int) -> "Band":
+        """Only the ends are predicted. The way there is drawn as gains usually slow down."""
+        run, own = result.runs[row], result.table.iloc[row]
+        view, ends = CurveView.of(run), own[["lower", "predicted_best", "upper"]].to_numpy(float)
+        going = ends[0] < ends[2]
+        points = np.linspace(len(run), run.budget or len(run), 60 if going else 0)
+        share = np.log(points / len(run)) / np.log(points[-1] / len(run)) if going else points
+        lower, predicted, upper = (
+            own["best_val"] + (end - own["best_val"]) * share for end in ends
+        )
+        margin = 0.03 * (view.limits[1] - view.limits[0])
+        low, high = (
+            np.nanmin([view.limits[0], ends[0] - margin]),
+            np.nanmax([view.limits[1], ends[2] + margin]),
+        )
+        return cls(view, points, lower, predicted, upper, (float(low), float(high)))
