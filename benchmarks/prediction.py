@@ -19,14 +19,20 @@ SEVERAL = {
     "bli2": (slice(3, 5), ["Source Language Code", "Target Language Code"], [], 1),
     "ma": (slice(-6, None), ["language", "language code"], ["* freq"], 1),
     "ud": (slice(-25, None), ["Language"], ["* freq"], 1),
+    "ud22": (slice(-25, None), ["Language"], ["* freq"], 1),
 }
+LEFT_OUT_OF_22 = ("iparse", "huji", "armparser")
 
 
 def read(data, name):
     targets, ids, drop, factor = (SINGLE | SEVERAL)[name]
-    table = pd.read_csv(data / "records" / f"data_{name}.csv").rename(columns=str.strip)
+    path = data / "records" / f"data_{name.removesuffix('22')}.csv"
+    table = pd.read_csv(path).rename(columns=str.strip)
     table = table.dropna() if name == "wiki" else table
     targets = [targets] if name in SINGLE else list(table.columns[targets])
+    if name == "ud22":
+        weak = [own for own in targets if own.lower().startswith(LEFT_OUT_OF_22)]
+        table, targets = table.drop(columns=weak), [own for own in targets if own not in weak]
     table[targets] *= factor
     return coi_cli.read_records(table, targets, ids=ids, drop=drop)
 
@@ -41,6 +47,35 @@ def xgboost_alone(records):
         model.fit(inputs[seen], scores[seen])
 
 
+def next_to_run(data):
+    """With half of DeepOBS's finished runs hidden: how `fill` orders and bounds them."""
+    curves = coi_cli.read_curves(data / "curves" / "deepobs.parquet")
+    joined, rows = coi_cli.join_settings(curves, data / "curves" / "deepobs_settings.csv"), []
+    finished = joined.index[joined["best_val"].notna() & ~joined["diverged"]].to_numpy()
+    for seed in range(3):
+        hidden = np.random.default_rng(seed).permutation(finished)[::2]
+        table = joined.assign(best_val=joined["best_val"].mask(joined.index.isin(hidden)))
+        filled = coi_cli.predict_fill(coi_cli.read_records(table, "best_val"), seed=seed)
+        filled["truth"] = filled["run"].map(joined.set_index("run")["best_val"])
+        for _, own in filled.groupby("group"):
+            truth, pick = own["truth"], own["truth"][own["rank"].idxmin()]
+            covered = truth.between(own["lower"], own["upper"]).mean()
+            rows.append(
+                (
+                    own["predicted"].corr(truth, method="spearman"),
+                    pick <= 1.05 * truth.min(),
+                    covered,
+                )
+            )
+    order, picks, covered = np.mean(rows, axis=0)
+    print(
+        f"DeepOBS, {filled.attrs['scale']} scale: rank correlation {order:.2f}, first "
+        "pick within 5% in "
+        f"{picks * len(rows):.0f} of {len(rows)}, 90% interval covers {covered:.0%}",
+        flush=True,
+    )
+
+
 def run(data, scratch):
     if data is None:
         print("This needs --data.")
@@ -51,6 +86,7 @@ def run(data, scratch):
         "tsfmt: check / its XGBoost fits", check, call(xgboost_alone, read(data, "tsfmt")), "<= 4"
     )
 
+    next_to_run(data)
     for name in SINGLE | SEVERAL:
         errors = coi_cli.predict_check(read(data, name), repeats=3)
         print(name, *(f"{row.method} {row.rmse:.2f}," for row in errors.itertuples()), flush=True)

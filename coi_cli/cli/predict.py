@@ -24,12 +24,17 @@ RecordsPath = Annotated[
 class Columns:
     """Reading the records"""
 
-    target: Annotated[list[str] | None, option("COLUMN", "The score. Repeats, one a model.")] = None
+    target: Annotated[
+        list[str] | None, option("COLUMN", "The score. Repeats, and takes patterns.")
+    ] = None
     ids: Annotated[
         list[str] | None, option("COLUMN", "Names a thing, such as a language. Repeats.", "--id")
     ] = None
     drop: Annotated[
         list[str] | None, option("COLUMN", "Not a feature. Repeats; takes patterns: '* freq'.")
+    ] = None
+    mode: Annotated[
+        str | None, option("min|max", "Which way is better, if the name does not say.")
     ] = None
     encoding: options.Encoding = None
 
@@ -40,7 +45,9 @@ class Columns:
         (source,) = options.paths_or_pipe([path] if path else None)
         protect([source], *outputs)
         named = {"ids": self.ids or (), "drop": self.drop or ()}
-        records = read_records(source, self.target or (), encoding=self.encoding, **named)
+        records = read_records(
+            source, self.target or (), encoding=self.encoding, mode=self.mode, **named
+        )
         notify(records.notices, label="Warning: ")
         return records
 
@@ -60,6 +67,9 @@ class Fitting:
 
     model: Annotated[str, option("default|xgboost", "The predictor inside intervals.")] = "default"
     resamples: Annotated[int, option("N", "Models in a bootstrap interval.")] = 20
+    target_scale: Annotated[
+        str, option("auto|raw|log|rank", "The scale on which scores are learned.")
+    ] = "auto"
 
 
 def check(
@@ -111,12 +121,12 @@ def check(
                 **common,
             )
         else:
-            table = checking.predict_check(records, **common)
+            table = checking.predict_check(records, target_scale=fitting.target_scale, **common)
     if figure:
         from coi_cli.output.figures.reliability import reliability
 
-        reliability(table).save(figure)
-    out.show(table, below=below + figure_note(figure))
+        reliability(table).save(figure, not out.no_caption)
+    out.show(table, below=below + figure_note(figure), notices=table.attrs.pop("notices", []))
 
 
 def fill(
@@ -135,7 +145,7 @@ def fill(
     Example: coi predict fill runs.csv --target BLEU --id Source --level 0.9
     """
     from coi_cli.cli.console import progress_bar
-    from coi_cli.prediction.filling import ADDED, fill_notices, predict_fill
+    from coi_cli.prediction.filling import ADDED, predict_fill, rank_column
 
     records = roles.read(path, out.file)
     with progress_bar() as progress:
@@ -143,11 +153,26 @@ def fill(
         table = predict_fill(records, level=level, interval=interval, progress=progress, **chosen)
     labels = records.ids or ([] if "run" in table else records.features[:3])
     brief = ["run", *labels, *(["target"] if len(records.targets) > 1 else []), *ADDED]
+    notices, scale, rank = (
+        table.attrs.pop("notices"),
+        table.attrs.pop("scale"),
+        rank_column(records),
+    )
+    if records.mode:
+        brief = [rank, *brief]
+        if out.for_people:
+            table = table.sort_values(
+                [own for own in ("group", rank) if own in table], kind="stable"
+            )
     out.show(
         table,
         brief=[name for name in brief if name in table and (name != "unseen" or table[name].any())],
-        below=[f"lower and upper bound the {100 * level:g}% {interval} interval."],
-        notices=fill_notices(records, table),
+        below=[
+            f"lower and upper bound the {100 * level:g}% {interval} interval. The scores "
+            f"were learned on the {scale} scale.",
+            "Rank 1 is the row to run next in its group." if records.mode else "",
+        ],
+        notices=notices,
     )
 
 

@@ -30,6 +30,11 @@ class DesignMatrix:
     """Each category's values, numbered from 0."""
     ids: list[str]
     """The categories that only name things. The published predictor leaves them out."""
+    task: Ints
+    """Each cell's value of the column `group`. Scores compare only within one."""
+    failed: Ints
+    """The cells whose run failed. They have no score, and are not to be predicted."""
+    mode: str | None
 
     @classmethod
     def of(cls, records: Records) -> "DesignMatrix":
@@ -46,7 +51,11 @@ class DesignMatrix:
             ids.append(SETTING)
         numbers = {n: _finite(table[n])[row] for n in records.features if n not in categories}
         scores = np.column_stack([_finite(table[name]) for name in records.targets])
-        matrix = cls(row, target, scores[row, target], numbers, codes, ids)
+        task = codes_of(table["group"])[row] if "group" in table else np.zeros(len(row), dtype=int)
+        failed = np.flatnonzero(records.failed[row])
+        matrix = cls(
+            row, target, scores[row, target], numbers, codes, ids, task, failed, records.mode
+        )
         if len(matrix.scored) < FEWEST_SCORES:
             raise CoiError(
                 f"Too few rows: {count(len(matrix.scored), 'score')} to learn from. Pass at least "

@@ -10,7 +10,8 @@ from coi_cli._util.arrays import Floats, Ints
 from coi_cli._util.parallel import Progress, in_parallel, no_progress
 from coi_cli.errors import require, require_choice
 from coi_cli.prediction.design_matrix import DesignMatrix, Split, splits
-from coi_cli.prediction.predictors import MODELS
+from coi_cli.prediction.predictors import MODELS, Predictor
+from coi_cli.prediction.scales import SCALES, Scaled, choose_scale
 
 KINDS = ("conformal", "bootstrap")
 
@@ -23,9 +24,11 @@ class Intervals:
     folds: int
     resamples: int
     seed: int
+    scale: str = "auto"
 
     def __post_init__(self) -> None:
         require_choice("`interval`", self.kind, KINDS)
+        require_choice("`target_scale`", self.scale, ("auto", *SCALES))
         require_choice("`model`", self.model, MODELS)
         require(2 <= self.resamples <= 10_000, "`resamples`", "from 2 to 10,000", self.resamples)
         for level in self.levels:
@@ -39,8 +42,22 @@ class Intervals:
         progress: Progress = no_progress,
     ) -> Floats:
         """(2, levels, new cells): lower and upper, NaN where there are too few scores."""
+        kind = choose_scale(self.scale, MODELS[self.model], matrix, split[0], self.seed)
+        scaled = Scaled.of(kind, matrix, split[0])
+        predict = scaled.learning(MODELS[self.model])
+        return scaled.logged(
+            self._on_scale(predict, scaled.matrix, split, groups, progress), split[1]
+        )
+
+    def _on_scale(
+        self,
+        predict: Predictor,
+        matrix: DesignMatrix,
+        split: Split,
+        groups: Ints | None,
+        progress: Progress,
+    ) -> Floats:
         fit, new = split
-        predict = MODELS[self.model]
         if self.kind == "bootstrap":
             draws = np.random.default_rng(self.seed).choice(fit, (self.resamples, len(fit)))
             work = in_parallel(

@@ -9,18 +9,22 @@ import pandas as pd
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.errors import import_extra
-from coi_cli.prediction.design_matrix import MODEL, SETTING, DesignMatrix
+from coi_cli.prediction.design_matrix import MODEL, SETTING, DesignMatrix, splits
+from coi_cli.prediction.systems import conditional_means
 
 Predictor = Callable[[DesignMatrix, Ints, Ints, int], Floats]
 """Takes the cells, those to fit on, those to predict, and a seed."""
 
-PUBLISHED = {"objective": "reg:squarederror", "eta": 0.1, "max_depth": 10}
+PUBLISHED = {"objective": "reg:squarederror", "eta": 0.1, "max_depth": 10, "base_score": 0.5}
 PUBLISHED_TREES = 100
 _SHALLOW = {"eta": 0.15, "max_depth": 5, "subsample": 0.8, "colsample_bynode": 0.3, "max_bin": 64}
 _SHALLOW_TREES = 200
 _EXTRA_TREES = 64
 _MOST_LEVELS = 128
 _FEWEST_FOR_AN_EFFECT = 3
+_WEIGHING_FOLDS = 4
+_OTHERS_SHARE = 0.65
+"""Validation only picks between this and none. A fitted share followed a few wild scores."""
 
 
 def overall_mean(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
@@ -41,6 +45,27 @@ def published(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
 
 
 def default(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
+    """Trees, mixed with what the row's other scores say, if that helps in validation."""
+    predicted = _trees(matrix, fit, new, seed)
+    if not matrix.target.any():
+        return predicted
+
+    def pull(seen: Ints, unseen: Ints, by_trees: Floats) -> Floats:
+        return np.nan_to_num(conditional_means(matrix, seen, unseen) - by_trees)
+
+    if not (wanted := pull(fit, new, predicted)).any():
+        return predicted
+    lead = 0.0
+    for seen, unseen in splits(np.unique(fit), None, _WEIGHING_FOLDS, seed):
+        by_trees = _trees(matrix, seen, unseen, seed)
+        miss = matrix.score[unseen] - by_trees
+        lead += (
+            np.abs(miss).sum() - np.abs(miss - _OTHERS_SHARE * pull(seen, unseen, by_trees)).sum()
+        )
+    return predicted + _OTHERS_SHARE * wanted if lead > 0 else predicted
+
+
+def _trees(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
     """The mean of shallow boosted trees, and of extra trees that know each category's effect."""
     scores, centre, spread = _standardised(matrix.score[fit])
     inputs, _ = _inputs(matrix, fit, matrix.codes)

@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import SAMPLES, needs
 
@@ -152,3 +153,51 @@ def test_blank_rows_and_a_total_are_no_experiments(write):
     records = read_records(write("a.csv", "name,score\na,1\n,\nb,2\nTotal,3\n"), "score")
     assert records.table["score"].tolist() == [1, 2]
     assert "left out the last row" in records.notices[0]
+
+
+def sweep_table():
+    """Two tasks with other units, whose loss is lowest at lr 1e-3 and blows up past 0.1."""
+    lr = np.geomspace(1e-6, 1, 60)
+    loss = np.where(lr > 0.1, 1e20, 1 + (np.log10(lr) + 3) ** 2)
+    tasks = (
+        pd.DataFrame({"group": g, "lr": lr, "loss": loss * unit})
+        for g, unit in [("a", 1), ("b", 500)]
+    )
+    table = pd.concat(tasks, ignore_index=True).assign(diverged=lambda own: own["lr"] > 0.5)
+    return table.assign(loss=table["loss"].mask(table["diverged"]))
+
+
+def test_fill_ranks_an_ordinary_sweep_and_offers_no_diverged_run():
+    table = sweep_table()
+    hidden = (table.index % 3 == 0) & (table["lr"] < 0.05)
+    filled = predict_fill(read_records(table.assign(loss=table["loss"].mask(hidden)), "l*ss"))
+    assert len(filled) == hidden.sum() and filled.attrs["scale"] != "raw"
+    assert filled["predicted"].to_numpy() == pytest.approx(
+        table["loss"][hidden].to_numpy(), rel=0.5
+    )
+    assert filled["lr"][filled["rank"] == 1].between(3e-4, 3e-3).tolist() == [True, True]
+    checked = predict_check(read_records(table, "loss")).iloc[-1]
+    assert checked["rank_correlation"] > 0.9
+
+
+def test_one_wild_score_among_ten_spares_the_other_intervals():
+    loss = [*np.linspace(1, 2, 9), 90_000, np.nan]
+    filled = predict_fill(
+        read_records(pd.DataFrame({"x": [*range(10), 3.5], "loss": loss}), "loss")
+    )
+    assert 0.3 < filled["lower"][0] < 1.4 < filled["upper"][0] < 4
+
+
+def test_a_model_that_loses_to_the_mean_says_so():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["x", "score"])
+    assert (
+        "no better than the mean" in predict_check(read_records(noise, "score")).attrs["notices"][0]
+    )
+
+
+def test_the_other_systems_on_a_row_tell_what_no_feature_does():
+    random = np.random.default_rng(0)
+    scores = random.normal(0, 10, (60, 1)) * [1, -1, 0.5] + random.normal(0, 0.5, (60, 3))
+    table = pd.DataFrame(scores, columns=["m1", "m2", "m3"]).assign(x=random.normal(size=60))
+    errors = predict_check(read_records(table, "m?"), folds=10).set_index("method")["rmse"]
+    assert errors["default"] < 0.25 * errors["mean:model"]
