@@ -2,15 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from coi_cli.cli import options
 from coi_cli.cli.options import BARE, Input, ReplayOptions, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _PER_RUN = ("run", "rule", "stop", "out_of_range", "nemesid", "rank", "regret_pct", "saved_pct")
 _AGAINST = ("rank", "rule", "mean_abs_nemesid", "diff", "diff_low", "diff_high", "p_holm")
@@ -26,6 +23,7 @@ def evaluate(
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
     wide: Annotated[bool, switch("--wide", "One row per run, as in the paper's tables.")] = False,
     against: Annotated[str | None, option("RULE", "Test each rule against this one.")] = None,
+    unit: options.Unit = None,
     plot: Annotated[
         str | None, option("ranks|box", "Draw a figure, to -o FILE.png, .svg or .pdf.")
     ] = None,
@@ -42,6 +40,9 @@ def evaluate(
     """
     from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar
+    from coi_cli.output import paper_table
+    from coi_cli.output.sentences.comparison import on_the_comparison
+    from coi_cli.replay.significance import unit_of
 
     if by is not None:
         require_choice("--by", by, ["group"])
@@ -59,38 +60,36 @@ def evaluate(
             curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     if figure:
-        result.plot(kind, by).save(figure)
+        result.plot(kind, by).save(figure, not out.no_caption)
     below = [result.curves.census(), evaluation.HINDSIGHT if result.hindsight else ""]
     below += figure_note(figure)
     brief: tuple[str, ...] | None = None
+    written = None
     if wide:
         table = result.wide()
-        if out.for_people and not (out.sort or out.digits):
-            table = _paired(table, result.rules)
-            below.insert(0, "Each cell is a rule's stop and its NEMESID.")
+        if not (out.sort or out.columns) and out.kind in ("table", *paper_table.WRITERS):
+            below.insert(0, paper_table.LEGEND)
+            if out.kind == "table":
+                table = paper_table.for_terminal(result, out.digits)
+            else:
+                written = paper_table.WRITERS[out.kind](result, out.style)
     elif per_run:
         table, brief = result.per_run, _PER_RUN
     elif against:
-        table, brief = result.against(against, seed), (*_AGAINST, "regret_pct", "saved_pct")
-        unit = "groups" if len(curves.groups) > 1 else "runs"
-        below.append(
-            f"diff is |NEMESID| less that of {against}, with a 95% interval and a Holm-corrected "
-            f"Wilcoxon test over {unit}; negative is better."
-        )
+        table, brief = result.against(against, seed, unit), (*_AGAINST, "regret_pct", "saved_pct")
+        meaning = "|NEMESID| less that of {rule}, so negative is better"
+        below += on_the_comparison(table, meaning, against, unit_of(result.per_run, unit))
     elif by:
         table = result.by_group
         brief = tuple(table.columns.drop(["runs", "var_nemesid", "mean_nemesid"]))
     else:
         table = result.summary
     above = [result.curves.describe()]
-    out.show(table, brief=brief, above=above, below=below, notices=curves.notices + result.notices)
-
-
-def _paired(wide: "pd.DataFrame", rules: list[str]) -> "pd.DataFrame":
-    """One column a rule, so that a narrow table never parts a stop from its NEMESID."""
-    table = wide[["run", "oracle_stop"]].copy()
-    for rule in rules:
-        own = wide[[f"{rule}_stop", f"{rule}_nemesid"]].dropna()
-        stops, scores = own.iloc[:, 0].astype(str), own.iloc[:, 1].map("{:+z.2f}".format)
-        table[rule] = stops.str.rjust(stops.str.len().max()) + " " + scores
-    return table
+    out.show(
+        table,
+        brief=brief,
+        written=written,
+        above=above,
+        below=below,
+        notices=curves.notices + result.notices,
+    )

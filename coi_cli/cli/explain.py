@@ -46,7 +46,7 @@ def explain(
             curves, rules, run=run, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     if figure:
-        why.plot().save(figure)
+        why.plot().save(figure, not out.no_caption)
 
     title = f"Run {why.run.name}, {len(why.run):,} points."
     if run is None and len(curves) > 1:

@@ -123,6 +123,9 @@ SecondsPerEpoch = Annotated[
     float | None, option("S", "Time from one evaluation to the next, if not logged.")
 ]
 Gpus = Annotated[int, option("N", "GPUs per run, for the hours saved.")]
+Unit = Annotated[
+    str | None, option("run|group", "What --against pairs. Default: groups, if several.")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and errors.")]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 
@@ -158,12 +161,16 @@ class Input:
         None
     )
 
-    def read(self, paths: list[Path] | None, policy: "Policy | None" = None) -> "Curves":
+    def read(
+        self, paths: list[Path] | None, policy: "Policy | None" = None, running: bool = False
+    ) -> "Curves":
         from coi_cli.cli.console import progress_bar
         from coi_cli.readers import read_curves
 
         with progress_bar() as progress:
-            return read_curves(paths_or_pipe(paths), progress=progress, **self.options(policy))
+            return read_curves(
+                paths_or_pipe(paths), progress=progress, running=running, **self.options(policy)
+            )
 
     def options(self, policy: "Policy | None") -> dict[str, Any]:
         """With a policy, its metric is read unless the user names another."""

@@ -38,6 +38,7 @@ class Output:
     columns: Annotated[str | None, option("A,B", "Only these columns, in this order.")] = None
     sort: Annotated[str | None, option("A,-B", "Sort by these; - means descending.")] = None
     no_header: Annotated[bool, switch("--no-header", "Leave out the header row.")] = False
+    no_caption: Annotated[bool, switch("--no-caption", "Draw figures without a caption.")] = False
     digits: Annotated[int | None, whole_number("Round to N decimals.", 0, 17)] = None
 
     def __post_init__(self) -> None:
@@ -102,10 +103,12 @@ class Output:
         notices: Sequence[str] = (),
         verbatim: str = "",
         picture: "Text | None" = None,
+        written: bytes | None = None,
     ) -> None:
         """`brief` are the columns of the table for people.
 
         `above`, `below` and `verbatim` frame that table; beside data they go to standard error.
+        `written` is the table already in its format.
         """
         from coi_cli.cli.console import notify
         from coi_cli.output import formats
@@ -115,7 +118,7 @@ class Output:
         if self.kind == "table":
             self._show_table(frame, above, below, picture or verbatim)
         else:
-            send(formats.WRITERS[self.kind](frame, self.style), self.file)
+            send(written or formats.WRITERS[self.kind](frame, self.style), self.file)
         if self.kind != "table" or self.no_header:
             notify([*above, *verbatim.splitlines(), *below], label="")
         notify(notices)

@@ -60,7 +60,7 @@ def sweep(
             progress=progress,
         )
     if figure:
-        result.plot().save(figure)
+        result.plot().save(figure, not out.no_caption)
     brief = ["rank", "pruner", "setting", "regret_pct", "saved_pct", "winner_kept_pct"]
     out.show(
         result.per_trial if per_trial else result.summary,

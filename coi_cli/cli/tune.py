@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coi_cli.curves import Curves
 
 _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
+_AGAINST = ("diff", "diff_low", "diff_high", "p_holm", "regret_diff", "regret_p_holm")
 _OWN = ("setting_regret_pct", "setting_saved_pct")
 _LEGEND = (
     "The figures on the left score a way of choosing: each run is replayed with a setting chosen "
@@ -52,6 +53,10 @@ def tune(
     grid: Annotated[str, option("wide|paper", "The values that are tried.")] = "wide",
     by: Annotated[str | None, option("group", "The recommendation's figures by group.")] = None,
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
+    against: Annotated[
+        str | None, option("RULE", "Test each rule against this one, held out.")
+    ] = None,
+    unit: options.Unit = None,
     plot: Annotated[
         Path | None, option("[FILE]", "Draw regret against savings: .png, .svg or .pdf.")
     ] = None,
@@ -68,11 +73,13 @@ def tune(
     """
     from coi_cli.api import tuning
     from coi_cli.cli.console import progress_bar
+    from coi_cli.output.sentences.comparison import on_the_comparison
+    from coi_cli.replay.significance import unit_of
 
     if by is not None:
         require_choice("--by", by, ["group"])
-    if by and per_run:
-        raise CoiError("--by and --per-run are different tables. Ask for one at a time.")
+    if bool(by) + per_run + bool(against) > 1:
+        raise CoiError("--by, --per-run and --against are different tables. Ask for one at a time.")
     figure, out = out.beside_figure(plot, "tradeoff")
     rules = options.with_plugins(rules, plugins)
     curves = _read(source, paths, framework)
@@ -85,11 +92,15 @@ def tune(
     if save:
         result.policy.save(save)
     if figure:
-        result.plot().save(figure)
+        result.plot().save(figure, not out.no_caption)
     figures = [*_FIGURES, "distance"] if aims.objective == "nemesid" else _FIGURES
     legend = ""
     if by:
         table, brief = result.by_group, ["group", "runs", *figures]
+    elif against:
+        table, brief = result.against(against, unit), ["rule", *figures[:2], *_AGAINST]
+        meaning = "held-out savings less those of {rule}, and regret diff the same for regret"
+        legend = " ".join(on_the_comparison(table, meaning, against, unit_of(result.per_run, unit)))
     elif per_run:
         table, brief = result.per_run, ["run", "rule", "fold", "stop", "regret_pct", "saved_pct"]
     else:

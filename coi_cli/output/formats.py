@@ -85,11 +85,9 @@ def _markdown(frame: pd.DataFrame, style: Style) -> bytes:
 
 
 def _latex(frame: pd.DataFrame, style: Style) -> bytes:
-    header, *rows = (" & ".join(row) + r" \\" for row in _cells(frame, style, text.latex))
-    alignment = "".join("r" if text.is_numeric(frame[name]) else "l" for name in frame.columns)
-    top = [header, r"\midrule"] if style.header else []
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *top, *rows, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""]).encode()
+    from coi_cli.output import latex
+
+    return latex.write(latex.columns_of(frame, style.digits), style.header).encode()
 
 
 def write_parquet(table: Any) -> bytes:

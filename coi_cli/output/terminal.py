@@ -16,7 +16,7 @@ from coi_cli.output.controls import visible
 
 _GAP = 2
 _NARROWEST_TEXT = 12
-_KEYS = ("group", "run", "rule", "pruner", "method", "level", "corpus")
+KEYS = ("group", "run", "rule", "pruner", "method", "level", "corpus")
 _BREAKS = " ,+/-_:"
 
 TITLES = {
@@ -33,6 +33,14 @@ TITLES = {
     "setting_regret_pct": "its\nregret\n%",
     "setting_saved_pct": "its\nsaved\n%",
     "winner_kept_pct": "winner\nkept %",
+    "best_val": "best\nvalue",
+    "progress": "point",
+    "predicted_best": "will\nend at",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "mean_fold_rmse": "mean fold\nRMSE",
+    "p_holm": "p\n(Holm)",
+    "gpu_hours_saved": "GPU hours\nsaved",
     "oracle": "best\npoint",
     "oracle_epoch": "best\nepoch",
 }
@@ -76,7 +84,7 @@ def render(frame: pd.DataFrame, width: int, header: bool, digits: int | None) ->
 
 
 def _panels(columns: Sequence[_Column], width: int) -> Iterator[list[_Column]]:
-    keys = [column for column in columns if column.name in _KEYS][:2] or list(columns[:1])
+    keys = [column for column in columns if column.name in KEYS][:2] or list(columns[:1])
     panel: list[_Column] = []
     for column in columns:
         crowded = sum(own.least + _GAP for own in panel) + column.least > width

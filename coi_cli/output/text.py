@@ -19,6 +19,8 @@ _FIXED_DECIMALS = {
     "worst_regret_pct": 1,
     "regret_pct": 2,
     "coverage": 3,
+    "rank_correlation": 2,
+    "regret_diff": 2,
     "calibration_error": 3,
     "importance": 3,
 }

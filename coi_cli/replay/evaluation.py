@@ -18,6 +18,7 @@ from coi_cli.policy import Policy
 from coi_cli.replay import significance
 from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
 from coi_cli.rules.batches import Batch, at, data_scale, over_batches
+from coi_cli.rules.protocol import Value
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rules
 
@@ -115,18 +116,35 @@ class Replay:
             "group": [run.group for run in runs],
             "oracle_stop": [run.oracle for run in runs],
         }
-        for label in self.rules:
+        later: dict[str, object] = {}
+        for column, label in enumerate(self.rules):
             own = self._scored[self._scored["rule"] == label].set_index("row")
             own = own.reindex(range(len(runs)))
             columns[f"{label}_stop"] = own["stop"].astype("Int64").array
             columns[f"{label}_nemesid"] = own["nemesid"].array
-        return pd.DataFrame(columns)
+            later[f"{label}_rank"] = own["rank"].astype("Int64").array
+            later[f"{label}_out_of_range"] = own["out_of_range"].astype("boolean").array
+            texts = self._setting_texts(list(range(len(runs))), [column] * len(runs))
+            later[f"{label}_setting"] = pd.Series(texts).where(own["stop"].notna().to_numpy())
+        return pd.DataFrame(columns | later)
 
-    def against(self, rule: str, seed: int = 0) -> pd.DataFrame:
-        """The summary, with each rule's paired difference in |NEMESID| from `rule`."""
+    def against(self, rule: str, seed: int = 0, unit: str | None = None) -> pd.DataFrame:
+        """The summary, with each rule's paired difference in |NEMESID| from `rule`.
+
+        `unit` is run or group; the default is groups, if there are several.
+        """
         require_choice("rule for `against`", rule, self.rules)
-        comparison = significance.compare(self._scored, rule, seed)
-        return self.summary.merge(comparison, on="rule", how="left")
+        sizes = self._scored.assign(size=self._scored["nemesid"].abs())
+        return self.summary.merge(
+            significance.compare(sizes, "size", rule, unit, seed), on="rule", how="left"
+        )
+
+    def tuned_values(self, run: int, rule: int) -> dict[str, Value]:
+        """The parameters of `setting` that had several values to choose from."""
+        search, setting = self._searches[run][rule], self.setting(run, rule)
+        if not search or not setting:
+            return {}
+        return {name: setting[name] for name, own in search.grid.axes.items() if len(own) > 1}
 
     def setting(self, run: int, rule: int) -> Setting | None:
         """The setting chosen for a run and a rule, both given by position."""

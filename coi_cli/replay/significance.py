@@ -5,6 +5,7 @@ import pandas as pd
 
 from coi_cli._util.arrays import Floats
 from coi_cli._util.resampling import bootstrap_interval
+from coi_cli.errors import require_choice
 from coi_cli.scores import TIE_DECIMALS
 
 
@@ -15,12 +16,19 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1.0)
 
 
-def compare(scored: pd.DataFrame, baseline: str, seed: int) -> pd.DataFrame:
-    """Each rule's |NEMESID| less the baseline's. Groups are the unit, if there are several."""
+def unit_of(scored: pd.DataFrame, asked: str | None) -> str:
+    require_choice("`unit`", asked or "run", ("run", "group"))
+    return asked or ("group" if scored["group"].nunique() > 1 else "run")
+
+
+def compare(
+    scored: pd.DataFrame, figure: str, baseline: str, unit: str | None, seed: int
+) -> pd.DataFrame:
+    """Each rule's figure less the baseline's, paired by run, and averaged within each unit."""
     from scipy.stats import wilcoxon
 
-    sizes = scored.pivot(index=["group", "row"], columns="rule", values="nemesid").abs()
-    unit = "group" if scored["group"].nunique() > 1 else "row"
+    sizes = scored.pivot(index=["group", "row"], columns="rule", values=figure)
+    unit = "group" if unit_of(scored, unit) == "group" else "row"
     rows = []
     for rule in sizes.columns.drop(baseline):
         paired = (sizes[rule] - sizes[baseline]).dropna().groupby(level=unit).mean()

@@ -9,9 +9,10 @@ import pandas as pd
 from coi_cli._util.parallel import Progress
 from coi_cli.cadence import Cadence
 from coi_cli.curves import Curves
-from coi_cli.errors import CoiError
+from coi_cli.errors import CoiError, require_choice
 from coi_cli.policy import Policy, usual_cadence
 from coi_cli.replay.hindsight import usable_specs
+from coi_cli.replay.significance import compare
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec
 from coi_cli.scores import Scoring
@@ -85,6 +86,22 @@ class Recommendation:
         """The recommendation's figures in each group."""
         own = self._scored[self._scored["rule"] == RECOMMENDED]
         return held_out.summarise(own, ["group", "rule"], self.goal, self.request.seed)
+
+    def against(self, rule: str, unit: str | None = None) -> pd.DataFrame:
+        """The summary, with each rule's paired, held-out differences from `rule`.
+
+        `diff` is that in savings, and `regret_diff` that in regret. `unit` is run or group.
+        """
+        require_choice("rule for `against`", rule, self.settings)
+        if len(self.curves) < 2:
+            raise CoiError("`against` compares held-out runs, and one run leaves none. Pass more.")
+        saved, regret = (
+            compare(self._scored, own, rule, unit, self.request.seed).set_index("rule")
+            for own in ("saved_pct", "regret_pct")
+        )
+        return self.summary.join(saved, on="rule").join(
+            regret.drop(columns="units").add_prefix("regret_"), on="rule"
+        )
 
     @cached_property
     def frontiers(self) -> pd.DataFrame:

@@ -1,0 +1,145 @@
+"""LaTeX tables that fit an A4 page, and need no package but booktabs.
+
+A table that is too wide goes on in another below it, and one that is too long on the next page.
+"""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from coi_cli.output import text
+from coi_cli.output.terminal import KEYS, title_of
+
+# In points. The narrowest usual text block is that of the class article.
+_PAGE, _INDENT, _PADDING, _WIDEST_TEXT = 345, 17, 3, 120
+_LINES_PER_PAGE = 44
+_SIZES = {"footnotesize": 0.87, "scriptsize": 0.8}
+"""How wide their text is, beside that of 10 points."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    code: str
+    width: float
+    """At 10 points."""
+    lines: int = 1
+
+    @classmethod
+    def of(cls, words: str, look: str = "") -> "Cell":
+        """`look` is a command such as textbf."""
+        width, code = _width(words) * (1.17 if look else 1), text.latex(words)
+        if re.fullmatch(r"-[\d.]+", words):
+            code, width = f"$-${code[1:]}", width + 5
+        if width > _WIDEST_TEXT:
+            pieces = re.findall(r"[^ ,/_+:-]{0,9}.", words)
+            broken = r"\allowbreak{}".join(map(text.latex, pieces))
+            code = rf"\parbox[t]{{{_WIDEST_TEXT // 10}em}}{{\raggedright {broken}\strut}}"
+            return cls(code, _WIDEST_TEXT, math.ceil(1.5 * width / _WIDEST_TEXT))
+        return cls(rf"\{look}{{{code}}}" if look else code, width)
+
+    @classmethod
+    def stacked(cls, cells: Sequence["Cell"], side: str, anchor: str) -> "Cell":
+        if len(cells) == 1:
+            return cells[0]
+        lines = r"\\".join(own.code for own in cells)
+        code = rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
+        return cls(code, max(own.width for own in cells), sum(own.lines for own in cells))
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    side: str
+    cells: Sequence[Cell]
+    is_key: bool = False
+
+    @property
+    def head(self) -> Cell:
+        lines = [own for line in self.title.split("\n") for own in textwrap.wrap(line, 14)]
+        return Cell.stacked(list(map(Cell.of, lines or [""])), self.side, "b")
+
+    @property
+    def width(self) -> float:
+        return max(own.width for own in (self.head, *self.cells))
+
+
+def columns_of(frame: pd.DataFrame, digits: int | None) -> list[Column]:
+    keys = [name for name in frame.columns if name in KEYS][-1:] or list(frame.columns[:1])
+    if "run" in frame:
+        keys = list(dict.fromkeys(["run", *keys]))
+    return [
+        Column(
+            title_of(str(name)),
+            "r" if text.is_numeric(own) else "l",
+            list(map(Cell.of, text.for_people(own, digits))),
+            name in keys,
+        )
+        for name, own in frame.items()
+    ]
+
+
+def write(columns: Sequence[Column], header: bool, spaced: bool = False) -> str:
+    """`spaced` parts the rows, for cells of several lines."""
+    heights = [
+        spaced + max(own.lines for own in row)
+        for row in zip(*(c.cells for c in columns), strict=True)
+    ]
+    if (
+        sum(own.width + 12 for own in columns) <= _PAGE - _INDENT
+        and sum(heights) <= 0.8 * _LINES_PER_PAGE
+    ):
+        return _tabular(columns, range(len(heights)), header, spaced)
+    layouts = {size: list(_panels(columns, factor)) for size, factor in _SIZES.items()}
+    size, panels = min(layouts.items(), key=lambda own: len(own[1]))
+    tables = [_tabular(own, rows, header, spaced) for rows in _pages(heights) for own in panels]
+    opening = rf"\begingroup\{size}\setlength{{\tabcolsep}}{{{_PADDING}pt}}"
+    return (
+        f"{opening}\n"
+        + "".join(f"\\noindent\n{own}\\par\\medskip\n" for own in tables)
+        + "\\endgroup\n"
+    )
+
+
+def _width(words: str) -> float:
+    """A little above Computer Modern's."""
+    narrow = sum(own in " .,:;|()[]fijlt-'" for own in words)
+    wide = sum(own.isupper() or own in "mw%+=<>&#@" or not own.isascii() for own in words)
+    widest = sum(own in "MW" for own in words)
+    return 3.6 * narrow + 8 * wide + 2.5 * widest + 5.2 * (len(words) - narrow - wide)
+
+
+def _panels(columns: Sequence[Column], factor: float) -> Iterator[list[Column]]:
+    widths = [factor * own.width + 2 * _PADDING for own in columns]
+    keys = [at for at, own in enumerate(columns) if own.is_key]
+    panel: list[int] = []
+    for at in range(len(columns)):
+        if sum(widths[own] for own in {*panel, *keys, at}) > _PAGE and set(panel) - set(keys):
+            yield [columns[own] for own in sorted({*panel, *keys})]
+            panel = []
+        panel.append(at)
+    yield [columns[own] for own in sorted({*panel, *keys})]
+
+
+def _pages(heights: Sequence[int]) -> Iterator[range]:
+    start = used = 0
+    for row, height in enumerate(heights):
+        if used + height > _LINES_PER_PAGE and row > start:
+            yield range(start, row)
+            start, used = row, 0
+        used += height
+    yield range(start, len(heights))
+
+
+def _tabular(columns: Sequence[Column], rows: range, header: bool, spaced: bool) -> str:
+    def line(cells: Iterator[Cell]) -> str:
+        return " & ".join(own.code for own in cells) + r" \\"
+
+    top = [line(own.head for own in columns), r"\midrule"] if header else []
+    between = "\n\\addlinespace\n" if spaced else "\n"
+    body = [between.join(line(own.cells[row] for own in columns) for row in rows)] if rows else []
+    opening = rf"\begin{{tabular}}{{{''.join(own.side for own in columns)}}}"
+    return "\n".join([opening, r"\toprule", *top, *body, r"\bottomrule", r"\end{tabular}", ""])

@@ -1,0 +1,32 @@
+"""What a table of paired differences means, and what it cannot show."""
+
+import pandas as pd
+
+from coi_cli._util.wording import count
+
+_SIGNIFICANT = 0.05
+
+
+def on_the_comparison(table: pd.DataFrame, figure: str, rule: str, unit: str) -> list[str]:
+    """`figure` says what diff is a difference of, and which sign is better."""
+    lines = [
+        f"diff is each rule's {figure.format(rule=rule)}. It has a 95% interval and a Wilcoxon "
+        f"test over {unit}s, with Holm's correction."
+    ]
+    units, tests = table["units"].dropna(), int(table["units"].notna().sum())
+    if unit == "group":
+        lines.append(
+            "diff gives each group the same weight, and the columns beside it each run, so they "
+            "may disagree. With `unit='run'` they agree, but runs of one group are not independent."
+        )
+    elif (table["runs"][units.index] != table["runs"].max()).any() or units.nunique() > 1:
+        lines.append(
+            "diff counts only the runs that both rules could judge, unlike the columns beside it."
+        )
+    # The smallest two-sided p is that of every unit moving the same way.
+    if tests and (least := min(1.0, tests * 2.0 ** (1 - int(units.max())))) > _SIGNIFICANT:
+        lines.append(
+            f"Significance is out of reach: with {count(int(units.max()), unit)} and "
+            f"{count(tests, 'comparison')}, no corrected p can be under {least:.2g}."
+        )
+    return lines
