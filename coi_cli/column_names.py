@@ -39,6 +39,7 @@ _REVERSING = word_set("neg negative inverse inv minus reduction improvement drop
 _ONE_MINUS = re.compile(r"(?:^|[ _/(])1(?:00)? ?- ?[A-Za-z]")
 # The names of losses in CatBoost. In a longer name, "multiclass" only says what the task is.
 _MULTICLASS_LOSSES = {("multiclass",), ("multi", "class"), ("multi", "class", "one", "vs", "all")}
+_GLUED = re.compile(r"(?<![a-z])(val|valid|validation|train|test|dev|eval)(loss|acc|err)")
 _WORD_START = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")
 
 # Each role's names, the most telling first.
@@ -104,7 +105,7 @@ class ParsedName:
 def normalise(name: str) -> str:
     """A name as lower-case words, so that `Val Loss`, `valLoss` and `val/loss` are one."""
     spaced = _WORD_START.sub(" ", name)
-    words = re.findall(r"[^\W_]+", spaced.lower())
+    words = re.findall(r"[^\W_]+", _GLUED.sub(r"\1 \2", spaced.lower()))
     return " ".join(_SYNONYMS.get(word, word) for word in words)
 
 

@@ -35,6 +35,10 @@ class ScheduleOnlyError(NoColumnYetError, NotALogError):
     """It has only steps and learning rates: the start of a log, or no log at all."""
 
 
+class BadJsonError(CoiError):
+    """It starts as JSON and does not go on so."""
+
+
 class NoCurveError(NoPointsYetError, NotALogError):
     """It is text that prints no curve, or none yet."""
 

@@ -14,8 +14,9 @@ from coi_cli.column_names import parse_name
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.live.rule import DIVERGED, Firing, LiveRule
+from coi_cli.readers.discovery import TABLE_SUFFIXES
 from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
+from coi_cli.readers.source import BadJsonError, NoColumnYetError, NoPointsYetError, NotALogError
 from coi_cli.watch.feeds import Feed
 from coi_cli.watch.snapshots import current_run
 
@@ -90,13 +91,23 @@ class Watcher:
                     self._tell(re.sub(r"\d+", "", notice), notice)
         except CoiError as error:
             self._problem = error
-            if isinstance(error, NoColumnYetError):
+            if not ended and self._may_be_a_preamble(error):
+                self._problem = NoColumnYetError(str(error))
+            if isinstance(self._problem, NoColumnYetError):
                 self._tell("column", f"Waiting for validation values. So far, {error}", ended)
             elif isinstance(error, NoPointsYetError) and self.feed.rewritable:
                 self._tell("points", f"Waiting for validation values in {self.feed.name}.")
         except FileNotFoundError:
             pass  # A checkpoint was deleted while we looked.
         return ended
+
+    def _may_be_a_preamble(self, error: CoiError) -> bool:
+        """Before its first epoch a job prints all sorts of things, such as half of its settings."""
+        is_table = self.feed.name.lower().endswith((".json", *TABLE_SUFFIXES))
+        is_unreadable = isinstance(error, NotALogError | BadJsonError) and not isinstance(
+            error, NoPointsYetError
+        )
+        return is_unreadable and not is_table and self._history is None
 
     def _with_history(self, run: Run) -> Run:
         """A log that now starts later than it did was rotated. Keep its earlier points."""

@@ -77,6 +77,7 @@ def test_filters_and_the_kept_value(coi):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("a.csv", "EPOCH,TRAINLOSS,VALLOSS\n1,1,.9\n2,1,.5\n3,1,.7\n"),
         ("a.csv", "Epoch,TrainLoss,ValLoss\n1,1,.9\n2,1,.5\n3,1,.7\n"),
         (
             "a.tsv",

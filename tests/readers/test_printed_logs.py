@@ -143,6 +143,17 @@ def styled(line, opening=""):
         ),
         styled("train loss {t}\nval loss {v}\nEpoch {e} finished"),
         styled("train loss {t}\nval loss {v}"),
+        styled("EPOCH {e}:\n  batch 1000 loss: 1.9\nLOSS train {t} valid {v}"),
+        styled("Epoch: 1/2... Step: {e}0... Loss: {t}... Val Loss: {v}"),
+        styled("Epoch {e}: best_val_loss=0.1 val_loss={v} train_loss={t}"),
+        styled("Iter {e}00: Val loss {v}, Val took 12.1s\nIter {e}00: Train loss {t}"),
+        styled("Epoch(train) [{e}][9/9] loss: {t}\nEpoch(val) [{e}][5/5] loss: {v}"),
+        styled(
+            "Epoch {e}\ntrain loss {t}\nval batch 1/2 loss 0.1\nval batch 2/2 loss 0.2\nval loss {v}"
+        ),
+        styled(
+            "Epoch: [{e}] [0/9] loss: 6.9 (6.9)\nAveraged: loss: 5.5 ({t})\nTest: [8/9] loss: 3.0 (3.3)\n* Acc@1 10.0 loss {v}"
+        ),
     ],
 )
 def test_habits(text, write):

@@ -165,3 +165,15 @@ def test_a_rotated_log_keeps_its_history(header, write):
 def test_a_group_that_the_policy_lacks_is_refused(coi):
     policy = FIXTURES / "policy_v1_forecast.json"
     coi("watch", "--policy", policy, "--group", "typo").refused("no group 'typo'")
+
+
+def test_half_of_a_printed_configuration_is_waited_out(write):
+    opening = '{\n "lr": 0.1,\n'
+    path = write("job.out", opening)
+    rest = ' "seed": 1\n}\n' + "".join(f"Epoch {e} val_loss 0.{e}5\n" for e in range(1, 5))
+    feed, notices = PathFeed(path, None), []
+    feed.wait = lambda seconds: path.write_text(opening + rest)
+    watcher = Watcher(
+        feed, LiveRule.of("patience:n=2", None, "stop"), ReadOptions(), notices.append
+    )
+    assert watcher.watch(timeout=0.5).point == 3 and notices[0].startswith("Waiting")

@@ -69,6 +69,8 @@ class PrintedLog:
         labels = self._counter_at(self.counter, rows)
         kept = self._evaluations(rows, values, labels)
         self.rows, self.labels = rows[kept], labels[kept]
+        if self.counter == STEP and self.progress[self.rows].all():
+            self.labels = self.labels * np.nan  # Those steps count an evaluation's batches.
         self._check_is_curve(name, values[kept])
         return self._as_table(names, roles, name)
 
@@ -81,27 +83,26 @@ class PrintedLog:
         return any(name in own.names for own in self.printed.forms)
 
     def _metric_names(self) -> list[str]:
-        """Less other spellings of a metric that only a summary or an echo uses."""
-        seen: Counter[str] = Counter()
-        lines = np.bincount(
-            self.printed.form[self.counts & ~self.echoes], minlength=len(self.printed.forms)
-        )
-        for form, number in zip(self.printed.forms, lines.tolist(), strict=True):
-            weight = min(number, 2) if form.is_progress else number
-            seen.update(dict.fromkeys(form.names, weight))
-        metrics = [name for name in seen if seen[name] and name not in (*COUNTERS, RATE, SECONDS)]
-        most: Counter[object] = Counter()
-        for name in metrics:
-            kind = parse_name(name).split
-            most[kind] = max(most[kind], seen[name])
-        rare = {
-            name
-            for name in metrics
-            if seen[name] <= 2
-            and 2 * seen[name] < most[parse_name(name).split]
-            and parse_name(name).split in ("val", "test")
+        """Less the validation names that only a progress bar, a summary or an echo uses."""
+        forms = self.printed.forms
+        lines = np.bincount(self.printed.form[self.counts & ~self.echoes], minlength=len(forms))
+        settled: Counter[str] = Counter()
+        for form, number in zip(forms, lines.tolist(), strict=True):
+            if number:
+                settled.update(dict.fromkeys(form.names, 0 if form.is_progress else number))
+        splits = {
+            name: parse_name(name).split
+            for name in settled
+            if name not in (*COUNTERS, RATE, SECONDS)
         }
-        return [name for name in metrics if name not in rare or name == self.options.val]
+
+        def is_rare(name: str) -> bool:
+            usual = max(settled[other] for other in splits if splits[other] == splits[name])
+            return (
+                splits[name] in ("val", "test") and settled[name] <= 2 and 2 * settled[name] < usual
+            )
+
+        return [name for name in splits if name == self.options.val or not is_rare(name)]
 
     def _roles(self, names: list[str]) -> Roles:
         scored = [name for name in names if parse_name(name).split in ("val", "test")]
@@ -226,6 +227,8 @@ class PrintedLog:
         weak = self.echoes[rows] | self.progress[rows]
         if (~weak).sum() < min(2, len(rows)):
             weak = self.echoes[rows]
+            if self.progress[rows].any():  # A bar's fields change from one line to the next.
+                return ~weak & self.progress[rows]
         main = kind == np.bincount(kind, ~weak).argmax() if not weak.all() else ~weak
         usual = np.flatnonzero(main)
         if main.all() or not len(usual):
@@ -270,7 +273,7 @@ class PrintedLog:
                 np.arange(len(rows)) * np.append(True, np.diff(labels) != 0)
             )
             columns = {self.counter: labels}
-            if within.any() and len(np.unique(labels)) > 1:
+            if within.any() and (self.growing or len(np.unique(labels)) > 1):
                 columns[_ORDER] = labels + within * 1e-7
             last = LAST_EPOCH if self.counter == EPOCH else LAST_STEP
             if np.isfinite(ends := self._counter_at(last, rows)).all() and (ends >= labels).all():
@@ -316,10 +319,10 @@ class PrintedLog:
         )
 
     def _owners(self, rows: Ints) -> Ints:
-        """Each line's evaluation: the next one, unless it shares the last one's epoch."""
+        """Each line's evaluation: the next one, unless it shares the last one's counter."""
         owner = self.rows.searchsorted(rows)
-        if self.counter == EPOCH and np.isfinite(self.labels).all() and len(rows):
-            own = self._counter_at(EPOCH, rows)
+        if np.isfinite(self.labels).all() and len(rows):
+            own = self._counter_at(self.counter, rows)
             padded = np.concatenate([[np.nan], self.labels, [np.nan]])
             owner -= (own == padded[owner]) & (own != padded[owner + 1])
         return owner

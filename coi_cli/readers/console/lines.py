@@ -40,9 +40,10 @@ _EPOCH = re.compile(
 _STEP = re.compile(
     r"(?i)(?<![a-z/_])(?<!best )(?:(?:global|train)[_ ]|num_)?"
     r"(?:step|iter(?:ation)?|itr|it|batch(?:_idx)?|round|updates)"
-    r"[\s'\":=#\[(]{1,8}(\d+)(?![.\d])(?:\s*(?:/|of)\s*(\d+))?"
+    r"[\s'\":=#\[(]{1,8}(\d+)(?!\.?\d)(?:\s*(?:/|of)\s*(\d+))?"
 )
 _BRACKETED = re.compile(r"(?<![\w.])[\[(]\s*(\d+)\s*(?:/\s*(\d+)\s*)?[\])]|^\s*(\d+):\t")
+_AFTER_TRAIN = re.compile(r"\bTrain: (\d+) \[")
 _KERAS_BATCHES = re.compile(r"^\s*\d+/(?:\d+|Unknown)\s")
 _KERAS_SECONDS = re.compile(r"(?<!\S)(\d+)s\s[-\s]*\d+.{0,2}s/(?:step|epoch|sample)")
 _VALUE = re.compile(
@@ -88,7 +89,7 @@ class Form:
     """It says that the next line repeats the best one."""
     is_summary: bool = False
     phase: str | None = None
-    """The split that it names, if that is all that it does."""
+    """The split that it may lend to the next line, as a heading or a last batch does."""
     header: tuple[str, ...] = ()
     is_row: bool = False
 
@@ -148,8 +149,11 @@ def understand(line: str) -> Shape | None:
         return Shape(Form(header=header))
     stamp = _STAMP.search(text)
     text, bar_end = _without_bar(blanked(_CLOCK, blanked(_PATH, text)))
+    says_batch = "batch" in text.lower()
     fields, text, in_batches = _counters(text)
-    metrics, lead, averaged = _metrics(text)
+    metrics, lead, averaged = _metrics(text, has_counter=bool(fields))
+    splits = {parse_name(name).split for name in metrics if parse_name(name).mode}
+    is_scoring = splits <= {"val", "test"} and (averaged or (says_batch and LAST_STEP in fields))
     words = re.findall(r"[A-Za-z]{2,}", text)
     is_echo = bool(_ECHO.search(lead))
     if not metrics:
@@ -167,7 +171,11 @@ def understand(line: str) -> Shape | None:
         names=tuple(spans),
         wording=" ".join(words[:12]) if metrics else "",
         is_echo=is_echo,
-        is_progress=averaged or first < bar_end or (in_batches and not _has_validation(metrics)),
+        phase=_phase(text) if is_scoring and averaged else None,
+        is_progress=is_scoring
+        or (averaged and bool(fields))
+        or first < bar_end
+        or (in_batches and not _has_validation(metrics)),
         is_summary="train_runtime" in text and "train_loss" in metrics,
     )
     unsigned = tuple((start + (text[start] == "+"), end) for start, end in spans.values())
@@ -214,11 +222,16 @@ def _counters(text: str) -> tuple[dict[str, Span], str, bool]:
         if found := pattern.search(text):
             fields |= {name: found.span(n) for n, name in enumerate(names, start=1) if found[n]}
             text = text[: found.start()] + ";".ljust(len(found[0])) + text[found.end() :]
+    if EPOCH not in fields and (found := _AFTER_TRAIN.search(text)):
+        fields[EPOCH], in_batches = found.span(1), True
+        text = text[: found.start(1)] + ";".ljust(len(found[1])) + text[found.end(1) :]
     found = _BRACKETED.search(text)
     before = text[: found.start()] if found else ""
-    if found and not re.search(r"(?i)\d\.\d|fold|trial|rank|gpu|seed", before):
+    if found and not re.search(r"(?i)\d\.\d|(fold|trial|rank|gpu|seed)\W*$", before):
         number = found.span(1 if found[1] else 3)
-        if EPOCH in fields or (found[2] and _phase(before[-12:])):
+        if EPOCH not in fields and not found[2] and "epoch" in before.lower():
+            fields[EPOCH], in_batches = number, text[found.end() :].startswith("[")
+        elif EPOCH in fields or (found[2] and _phase(before[-12:])):
             in_batches = in_batches or bool(found[2])
             if found[2] and STEP not in fields:
                 fields[STEP] = number
@@ -239,10 +252,10 @@ def _phase(text: str) -> str | None:
     return words[-1] if words[-1].lower() in SPLITS else "val"
 
 
-def _metrics(text: str) -> tuple[dict[str, Span], str, bool]:
+def _metrics(text: str, has_counter: bool) -> tuple[dict[str, Span], str, bool]:
     """Each named number, the text up to the first, and whether they have running averages."""
     metrics: dict[str, Span] = {}
-    phase, quantity, lead, start, averaged = None, None, text, 0, False
+    phase, quantity, lead, start, averaged = None, None, "", 0, False
     for found in _VALUE.finditer(text):
         before, start = text[start : found.start()].rstrip(_TRAILING), found.end()
         label = _NAME.search(before[-90:])
@@ -250,11 +263,13 @@ def _metrics(text: str) -> tuple[dict[str, Span], str, bool]:
         free = before[: len(before) - len(name)]
         phase = _phase(free) or phase
         quantity = _quantity(free) or quantity
+        # After a counter, best_loss=0.3 is one field among others, and says nothing of the rest.
+        lead += "" if metrics else f" {free if has_counter else before}"
         if not name:
             continue
-        if not metrics and lead is text:
-            lead = text[: found.start()]
         meaning = parse_name(name)
+        if meaning.mode and _phase(name.split()[-1]):  # As in "loss train 0.5 valid 0.6".
+            quantity = _quantity(name)
         if meaning.split:
             phase = _phase(name) or phase
         if normalise(name) in (RATE, "learning rate"):
@@ -279,7 +294,7 @@ def _metrics(text: str) -> tuple[dict[str, Span], str, bool]:
             averaged = averaged or bool(is_running)
             if parse_name(name).mode or parse_name(name).split:
                 metrics.setdefault(name, found.span("aside" if is_running else "value"))
-    return metrics, lead, averaged
+    return metrics, lead if metrics else text, averaged
 
 
 def _quantity(text: str) -> str | None:

@@ -12,6 +12,7 @@ from coi_cli.errors import CoiError
 from coi_cli.readers.console.evaluations import PrintedLog
 from coi_cli.readers.console.lines import (
     COUNTERS,
+    EPOCH,
     LONGEST_LINE,
     RATE,
     SECONDS,
@@ -47,16 +48,24 @@ def read_printed(
 
 
 def _with_phases(printed: Printed) -> Printed:
-    """If no name has a split, a line such as "Validation:" gives one to the line after it."""
+    """A line such as "Validation:" gives its split to the next, if no name has one.
+
+    So do the running averages of a validation loop, to the summary under them.
+    """
     names = {name for own in printed.forms for name in own.names}
-    if any(parse_name(name).split in ("val", "test") for name in names):
-        return printed
+    is_marked = any(parse_name(name).split in ("val", "test") for name in names)
     forms, form = list(printed.forms), printed.form.copy()
-    heads = printed.where(own.phase and SPLITS[own.phase.lower()] != "train" for own in forms)
+    heads = printed.where(
+        own.phase and SPLITS[own.phase.lower()] != "train" and (own.is_progress or not is_marked)
+        for own in forms
+    )
+    heads[:-1] &= ~printed.where(
+        own.is_progress or (is_marked and EPOCH in own.names) for own in forms
+    )[1:]
     renamed: dict[Form, int] = {}
     for row in (np.flatnonzero(heads[:-1] & (np.diff(printed.line) <= 2)) + 1).tolist():
         own, phase = forms[form[row]], forms[printed.form[row - 1]].phase
-        if not own.is_progress and not any(parse_name(name).split for name in own.names):
+        if not any(parse_name(name).split for name in own.names):
             kept = (*COUNTERS, RATE, SECONDS)
             own = replace(own, names=tuple(n if n in kept else f"{phase} {n}" for n in own.names))
             if own not in renamed:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from coi_cli._util.wording import encodable
 from coi_cli.errors import CoiError
 from coi_cli.readers.limits import DEEPEST_NESTING
-from coi_cli.readers.source import NotALogError, Source, is_torn_only
+from coi_cli.readers.source import BadJsonError, NotALogError, Source, is_torn_only
 from coi_cli.readers.table import Table
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]+|(?://|#|```)[^\r\n]*)*")
@@ -83,7 +83,7 @@ class Document:
     def _fail_unless_cut_off(self, position: int, error: ValueError) -> None:
         if not (self.values or self._lines_before) or _LINE_END.search(self._text, position):
             place = self._line_at(getattr(error, "pos", position))
-            raise CoiError(
+            raise BadJsonError(
                 f"{self.path}, {place} is not valid JSON ({getattr(error, 'msg', error)}). "
                 "Correct it, or copy the file again."
                 + (" `skip_bad=True` passes over a torn line." if self.values else "")
