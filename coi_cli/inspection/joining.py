@@ -59,6 +59,7 @@ def join_settings(
         joined["run"][sides == side].dropna().tolist() for side in ("left_only", "right_only")
     )
     joined = joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
+    joined["last_val"] = joined.pop("last_val")  # Released columns keep their places.
     joined.attrs["notices"] = [*frame.notices_on([]), *_unmatched(bare, unused, frame.name)]
     return joined
 

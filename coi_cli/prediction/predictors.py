@@ -23,8 +23,9 @@ _EXTRA_TREES = 64
 _MOST_LEVELS = 128
 _FEWEST_FOR_AN_EFFECT = 3
 _WEIGHING_FOLDS = 4
-_OTHERS_SHARE = 0.65
-"""Validation only picks between this and none. A fitted share followed a few wild scores."""
+_OTHERS_SHARES = (0.0, 0.65, 1.0)
+"""Validation picks among these few. A freely fitted share followed a few wild scores."""
+_LEAD_TO_DROP_TREES = 1.15
 
 
 def overall_mean(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
@@ -55,14 +56,14 @@ def default(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
 
     if not (wanted := pull(fit, new, predicted)).any():
         return predicted
-    lead = 0.0
+    flaws = np.zeros(len(_OTHERS_SHARES))
     for seen, unseen in splits(np.unique(fit), None, _WEIGHING_FOLDS, seed):
         by_trees = _trees(matrix, seen, unseen, seed)
-        miss = matrix.score[unseen] - by_trees
-        lead += (
-            np.abs(miss).sum() - np.abs(miss - _OTHERS_SHARE * pull(seen, unseen, by_trees)).sum()
-        )
-    return predicted + _OTHERS_SHARE * wanted if lead > 0 else predicted
+        mixes = by_trees + np.outer(_OTHERS_SHARES, pull(seen, unseen, by_trees))
+        flaws += np.abs(mixes - matrix.score[unseen]).sum(axis=1)
+    flaws[-1] *= _LEAD_TO_DROP_TREES
+    mixed: Floats = predicted + _OTHERS_SHARES[int(flaws.argmin())] * wanted
+    return mixed
 
 
 def _trees(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:

@@ -56,7 +56,7 @@ class Batch:
         """The |deviation| of a stop at each point, as a share of the run's largest."""
         block = self.block
         size = np.abs(scoring.deviation(block.points, block.val, self.oracle, self.best))
-        share: Floats = size / np.fmax.reduce(size, axis=1, keepdims=True)
+        share: Floats = scores.share_of(size, np.fmax.reduce(size, axis=1, keepdims=True))
         return share
 
     def drop(self, kept: Floats) -> Floats:

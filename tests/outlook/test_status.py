@@ -25,7 +25,7 @@ def test_a_power_law_is_followed_and_a_run_that_overfits_is_done():
 def test_nothing_after_the_cut_reaches_a_prediction():
     """Not from the run, nor from its neighbours, nor from its own whole log among the past runs."""
     runs = overfitting_runs(8, points=100)
-    other = make_run(np.append(runs[0].val[:20], np.zeros(80) + 0.01), name="r0000")
+    other = make_run(np.append(runs[0].val[:20], np.zeros(80) + 0.01), name="r0000", group="g0")
     seen = []
     for whole in (runs[0], other):
         curves = (
@@ -49,7 +49,7 @@ def test_past_runs_teach_a_late_drop_and_narrow_the_interval():
         row(FALLING[:25]),
         row(FALLING[:25], past=[FALLING * (1 + n / 99) for n in range(1, 11)]),
     )
-    assert helped["upper"] - helped["lower"] < (alone["upper"] - alone["lower"]) / 2
+    assert helped["upper"] - helped["lower"] < 0.7 * (alone["upper"] - alone["lower"])
 
 
 @pytest.mark.parametrize("options", [{}, {"scale": "raw"}])

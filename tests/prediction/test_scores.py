@@ -32,7 +32,9 @@ def test_leaving_one_out_matches_arithmetic_and_xgboost_itself(experiments):
     assert found["mean:source"] == pytest.approx(within.std(ddof=0) * 10 / 9)
     inputs, peer = table[["size", "noise"]].to_numpy(), []
     for row in range(20):
-        model = xgboost.XGBRegressor(learning_rate=0.1, max_depth=10, n_estimators=100, n_jobs=1)
+        model = xgboost.XGBRegressor(
+            base_score=0.5, learning_rate=0.1, max_depth=10, n_estimators=100, n_jobs=1
+        )
         model.fit(np.delete(inputs, row, axis=0), np.delete(score, row))
         peer.append(model.predict(inputs[[row]])[0] - score[row])
     assert found["xgboost"] == pytest.approx(np.sqrt(np.mean(np.square(peer))), rel=1e-4)
