@@ -45,8 +45,9 @@ def to_arrow(curves: Curves) -> Any:
         columns["elapsed_time"] = per_point(lambda run: run.seconds)
     if any(run.lr is not None for run in runs):
         columns["lr"] = per_point(lambda run: run.lr)
-    if any(run.budget or (run.planned or 0) > size for run, size in zip(runs, sizes, strict=True)):
-        columns["budget"] = per_run(lambda run: run.stated_budget, pa.int64())
+    budgets = per_run(lambda run: run.stated_budget, pa.int64())
+    if any(run.budget for run in runs):
+        columns["budget"] = budgets
     if any(run.stopped_early for run in runs):
         columns["stopped_early"] = per_run(lambda run: run.stopped_early, pa.bool_())
     columns |= {
@@ -56,4 +57,6 @@ def to_arrow(curves: Curves) -> Any:
         "scale": per_run(lambda run: run.metric.scale, pa.large_string()),
         VERSION_COLUMN: pa.array(np.full(len(owner), FORMAT_VERSION)),
     }
+    if any((run.planned or 0) > size for run, size in zip(runs, sizes, strict=True)):
+        columns["budget"] = budgets  # Last, so that a log's other columns keep their places.
     return pa.table(columns)

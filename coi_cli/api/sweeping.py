@@ -11,7 +11,8 @@ from coi_cli.output.figures.layout import Layout
 from coi_cli.output.sentences import pruning
 from coi_cli.readers import as_curves
 from coi_cli.sweeps.prior import SweepPrior, shipped
-from coi_cli.sweeps.ranking import FIGURES, Ranking, Request, rank
+from coi_cli.sweeps.ranking import FIGURES, Ranking, rank
+from coi_cli.sweeps.search import Request
 from coi_cli.sweeps.settings import parse_pruners
 from coi_cli.tuning.held_out import Hardware
 

@@ -1,6 +1,6 @@
 """`sweep`: which pruner the next sweep should use, and what that will save."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -9,62 +9,27 @@ import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats, Ints
-from coi_cli._util.parallel import Progress, in_parallel
+from coi_cli._util.parallel import Progress
 from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError
-from coi_cli.scores import to_tie_precision
-from coi_cli.sweeps.prior import SweepPrior, public_figures, weight_of
+from coi_cli.sweeps.prior import public_figures
 from coi_cli.sweeps.replay import (
-    Stops,
-    contenders_regret,
     fewer_trials,
-    random_orders,
-    replay,
     score,
 )
+from coi_cli.sweeps.search import Chooser, Replayed, Request, mean_figures, replay_all
 from coi_cli.sweeps.settings import PRUNERS, PrunerSetting
 from coi_cli.sweeps.trials import Trials, sweeps_in
 from coi_cli.tuning.held_out import RECOMMENDED, Hardware
 
 FEWER_TRIALS, NO_PRUNER = "fewer trials", "none"
 FIGURES = ("regret_pct", "saved_pct", "winner_kept_pct")
-_MOST_ORDERS, _FEWEST_ORDERS, _TRIALS_IN_ALL_ORDERS = 50, 2, 2000
 _FEWEST_TO_HALVE = 8
 _DEFAULTS = {
     f"{name} (default)": PrunerSetting.default(PRUNERS[name])
     for name in ("median", "asha", "hyperband")
 }
-
-
-@dataclass(frozen=True)
-class Request:
-    pruners: Mapping[str, Sequence[PrunerSetting]]
-    order: str
-    workers: int
-    max_regret: float
-    seed: int
-    hardware: Hardware
-    prior: SweepPrior | None
-
-
-@dataclass(frozen=True, eq=False)
-class Replayed:
-    """Every setting on one sweep, or on half of one."""
-
-    trials: Trials
-    orders: Ints
-    stops: Mapping[PrunerSetting | None, Stops]
-    """(orders, trials) arrays. None is no pruner."""
-
-    @cached_property
-    def figures(self) -> dict[PrunerSetting | None, Floats]:
-        """(3, orders) arrays."""
-        return {setting: score(self.trials, own.points) for setting, own in self.stops.items()}
-
-    @cached_property
-    def contenders(self) -> dict[PrunerSetting | None, float]:
-        return {key: contenders_regret(self.trials, own.points) for key, own in self.stops.items()}
 
 
 @dataclass(eq=False, repr=False)
@@ -116,7 +81,7 @@ class Ranking:
     def tried(self) -> pd.DataFrame:
         """Every setting's figures."""
         rows = [
-            (label, self.text_of(setting), *_mean(self.replayed, setting))
+            (label, self.text_of(setting), *mean_figures(self.replayed, setting))
             for label, settings in self.request.pruners.items()
             for setting in settings
         ]
@@ -161,7 +126,7 @@ def rank(curves: Curves, request: Request, progress: Progress) -> Ranking:
         shuffled = random.permutation(len(sweeps[0]))
         halves = [sweeps[0].part(np.sort(shuffled[half::2])) for half in (0, 1)]
     everything = list(dict.fromkeys([*options[RECOMMENDED], *_DEFAULTS.values()]))
-    replayed = _replay_all([*sweeps, *halves], everything, request, random, progress)
+    replayed = replay_all([*sweeps, *halves], everything, request, random, progress)
     whole, parts = replayed[: len(sweeps)], replayed[len(sweeps) :] or replayed
 
     last_step = int(np.median([own.last_step for own in sweeps]))
@@ -169,86 +134,18 @@ def rank(curves: Curves, request: Request, progress: Progress) -> Ranking:
     held_out, public = {}, None
     for label, grid in options.items():
         prior = public_figures(request.prior, grid, last_step) if request.prior else None
-        chooser = _Chooser(grid, prior, request.max_regret, may_decline=label == RECOMMENDED)
+        chooser = Chooser(grid, prior, request.max_regret, may_decline=label == RECOMMENDED)
         settings[label] = chooser.choose(whole)
         if len(parts) > 1 and len(grid) > 1:
             chosen = (
                 chooser.choose([other for other in parts if other is not own]) for own in parts
             )
-            held_out[label] = np.mean(list(map(_mean, ([own] for own in parts), chosen)), axis=0)
+            held_out[label] = np.mean(
+                list(map(mean_figures, ([own] for own in parts), chosen)), axis=0
+            )
         if label == RECOMMENDED and prior is not None and (best := settings[label]):
             public = float(prior[0, grid.index(best)]), float(prior[1, grid.index(best)])
     return Ranking(curves, request, whole, settings | _DEFAULTS, public, held_out)
-
-
-@dataclass(frozen=True)
-class _Chooser:
-    grid: Sequence[PrunerSetting]
-    public: Floats | None
-    limit: float
-    may_decline: bool
-
-    def choose(self, seen: Sequence[Replayed]) -> PrunerSetting | None:
-        """The most savings within the limit or, for a pruner with none there, the least regret."""
-        own = np.array([_mean(seen, setting)[:2] for setting in self.grid]).T
-        regret, saved = own
-        if self.public is not None:
-            weight = weight_of(
-                [sum(not run.stopped_early for run in one.trials.runs) for one in seen]
-            )
-            steadier = [np.mean([one.contenders[setting] for one in seen]) for setting in self.grid]
-            regret, saved = weight * np.array([steadier, saved]) + (1 - weight) * self.public
-        # However it does on public sweeps, it must also keep the limit on these.
-        regret, saved = to_tie_precision(np.maximum(regret, own[0])), to_tie_precision(saved)
-        allowed = (regret <= self.limit) & (own[1] > 0)
-        if allowed.any():
-            return self.grid[int(np.lexsort((regret, -saved, ~allowed))[0])]
-        return None if self.may_decline else self.grid[int(np.lexsort((-saved, regret))[0])]
-
-
-def _replay_all(
-    sweeps: Sequence[Trials],
-    settings: Sequence[PrunerSetting],
-    request: Request,
-    random: np.random.Generator,
-    progress: Progress,
-) -> list[Replayed]:
-    largest = max(map(len, sweeps))
-    count = int(np.clip(_TRIALS_IN_ALL_ORDERS // largest, _FEWEST_ORDERS, _MOST_ORDERS))
-    orders = {
-        own: random_orders(len(own), count, random) if request.order == "random" else None
-        for own in sweeps
-    }
-
-    def work(job: tuple[Trials, str]) -> dict[PrunerSetting | None, Stops]:
-        trials, name = job
-        # On a short sweep, several shares come to the same step.
-        in_steps = {s: s.for_last_step(trials.last_step) for s in settings if s.pruner.name == name}
-        distinct = list(dict.fromkeys(in_steps.values()))
-        stops = replay(trials, distinct, orders[trials], request.workers)
-        places = {setting: distinct.index(own) for setting, own in in_steps.items()}
-        return {
-            setting: Stops(stops.points[at], stops.pruned[at]) for setting, at in places.items()
-        }
-
-    jobs = list(product(sweeps, dict.fromkeys(own.pruner.name for own in settings)))
-    found: dict[Trials, dict[PrunerSetting | None, Stops]] = {own: {} for own in sweeps}
-    for (trials, _), stops in zip(
-        jobs, in_parallel(work, jobs, progress, "Replaying pruners"), strict=True
-    ):
-        found[trials] |= stops
-    replayed = []
-    for trials, order in orders.items():
-        order = np.arange(len(trials))[None] if order is None else order
-        whole = np.broadcast_to(trials.points_by[:, -1], order.shape)
-        unpruned = Stops(whole, np.zeros(order.shape, dtype=bool))
-        replayed.append(Replayed(trials, order, found[trials] | {None: unpruned}))
-    return replayed
-
-
-def _mean(replayed: Sequence[Replayed], setting: PrunerSetting | None) -> Floats:
-    mean: Floats = np.mean([own.figures[setting].mean(axis=1) for own in replayed], axis=0)
-    return mean
 
 
 def _hours_saved(trials: Trials, points: Ints, hardware: Hardware) -> float:

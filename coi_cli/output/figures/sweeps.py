@@ -7,7 +7,8 @@ import numpy as np
 
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.sweeps.ranking import FEWER_TRIALS, Ranking, Replayed
+from coi_cli.sweeps.ranking import FEWER_TRIALS, Ranking
+from coi_cli.sweeps.search import Replayed
 from coi_cli.tuning.held_out import RECOMMENDED
 
 _MOST_SWEEPS, _MOST_TRIALS = 3, 200

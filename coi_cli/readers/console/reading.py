@@ -9,7 +9,6 @@ import numpy as np
 
 from coi_cli.column_names import SPLITS, parse_name
 from coi_cli.errors import CoiError
-from coi_cli.readers.console.evaluations import PrintedLog
 from coi_cli.readers.console.lines import (
     COUNTERS,
     EPOCH,
@@ -19,7 +18,9 @@ from coi_cli.readers.console.lines import (
     Form,
     without_colours,
 )
+from coi_cli.readers.console.log import PrintedLog
 from coi_cli.readers.console.scanning import Printed, Scanner
+from coi_cli.readers.console.tabulation import Tabulation
 from coi_cli.readers.formats.cells import is_number
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoCurveError
@@ -32,7 +33,8 @@ def read_printed(
     blocks: Iterable[bytes], path: Path, options: ReadOptions, growing: bool = False
 ) -> Table:
     if options.pattern is None:
-        return PrintedLog(_with_phases(Scanner().scan(blocks)), path, options, growing).table()
+        printed = _with_phases(Scanner().scan(blocks))
+        return Tabulation(PrintedLog(printed, path, options, growing)).table()
     pattern = _compiled(options.pattern)
     printed = _matches(pattern, blocks, path)
     if not len(printed.column("val")[0]):
@@ -44,7 +46,7 @@ def read_printed(
         r"[A-Za-z_]{2,}", re.split(r"\)", pattern.pattern.partition("(?P<val>")[0])[-1]
     )
     mode = options.mode or parse_name(" ".join(named[-2:])).mode or "min"
-    return PrintedLog(printed, path, options, growing, mode).table()
+    return Tabulation(PrintedLog(printed, path, options, growing), mode).table()
 
 
 def _with_phases(printed: Printed) -> Printed:

@@ -1,0 +1,60 @@
+"""A printed log's values by name, with the counters that go with them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli.readers.console.scanning import Printed
+from coi_cli.readers.options import ReadOptions
+
+PATTERN_ADVICE = (
+    "To say how to read it, pass a regular expression with groups named val and, if you like, "
+    r"train and epoch, as in `pattern='val=(?P<val>\\S+)'`."
+)
+
+
+class PrintedLog:
+    def __init__(self, printed: Printed, path: Path, options: ReadOptions, growing: bool) -> None:
+        self.printed, self.path, self.options, self.growing = printed, path, options, growing
+        forms = printed.forms
+        announced = np.append(False, printed.where(own.announces for own in forms))[:-1]
+        self.summaries = printed.where(own.is_summary for own in forms)
+        self.counts = ~announced & ~self.summaries
+        self.echoes = printed.where(own.is_echo for own in forms)
+        self.progress = printed.where(own.is_progress for own in forms)
+
+    def column(self, name: str) -> tuple[Ints, Floats]:
+        rows, values = self.printed.column(name)
+        kept = self.counts[rows]
+        return (rows, values) if kept.all() else (rows[kept], values[kept])
+
+    def has(self, name: str) -> bool:
+        return any(name in own.names for own in self.printed.forms)
+
+    def own(self, name: str, rows: Ints) -> Flags:
+        return np.array([name in own.names for own in self.printed.forms])[self.printed.form[rows]]
+
+    def counter_at(self, name: str, rows: Ints) -> Floats:
+        """A line's own counter, or else the one before it, or after it if that is the habit."""
+        known, values = self.column(name)
+        if np.array_equal(known, rows) and len(rows):
+            return values
+        usable = ~self.echoes[known] | np.isin(known, rows) if self.echoes.any() else slice(None)
+        known, values = known[usable], values[usable]
+        if not len(known) or not len(rows):
+            return np.full(len(rows), np.nan)
+        before, after = known.searchsorted(rows, "right") - 1, known.searchsorted(rows)
+        if before[0] < 0 and after[-1] < len(known) and len(known) <= len(rows):
+            return values[after]
+        return np.where(before < 0, values[0] - 1, values[before])
+
+    def training_rows(self, name: str) -> tuple[Ints, Floats]:
+        """An epoch's own figure, where there is one, rather than its batches' running ones."""
+        rows, values = self.column(name)
+        for worse in (self.echoes, self.progress):
+            if not (unwanted := worse[rows]).all() and (
+                worse is self.echoes or (~unwanted).sum() > 1
+            ):
+                rows, values = rows[~unwanted], values[~unwanted]
+        return rows, values

@@ -1,0 +1,223 @@
+"""From the values that a log printed to a table with one row for each evaluation."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli.column_names import parse_name
+from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.columns import Roles, find_roles
+from coi_cli.readers.assembly.numbered_sets import numbered_sets_as_splits, with_first_set_checked
+from coi_cli.readers.console.evaluations import Evaluations
+from coi_cli.readers.console.lines import (
+    COUNTERS,
+    EPOCH,
+    LAST_EPOCH,
+    LAST_STEP,
+    RATE,
+    SECONDS,
+    printable,
+)
+from coi_cli.readers.console.log import PATTERN_ADVICE, PrintedLog
+from coi_cli.readers.source import NoColumnYetError, NoCurveError
+from coi_cli.readers.table import Table
+
+_ORDER = "order"
+
+
+class Tabulation:
+    def __init__(self, log: PrintedLog, mode: str | None = None) -> None:
+        """`mode` is the direction of a value that is called only "val", if that is known."""
+        self.log, self.mode = log, mode
+        self.names = self._metric_names()
+        self.roles = roles = self._roles(self.names)
+        self.val = roles.val if roles.val in self.names else roles.val.split("+")[0]
+        self.found = Evaluations(log, self.val, roles.train and roles.train.split("+")[0])
+        self.rows, self.labels, self.counter = (
+            self.found.rows,
+            self.found.labels,
+            self.found.counter,
+        )
+
+    def _metric_names(self) -> list[str]:
+        """Less the validation names that only a progress bar, a summary or an echo uses."""
+        forms = self.log.printed.forms
+        lines = np.bincount(
+            self.log.printed.form[self.log.counts & ~self.log.echoes], minlength=len(forms)
+        )
+        settled: Counter[str] = Counter()
+        for form, number in zip(forms, lines.tolist(), strict=True):
+            if number:
+                settled.update(dict.fromkeys(form.names, 0 if form.is_progress else number))
+        splits = {
+            name: parse_name(name).split
+            for name in settled
+            if name not in (*COUNTERS, RATE, SECONDS)
+        }
+
+        def is_rare(name: str) -> bool:
+            usual = max(settled[other] for other in splits if splits[other] == splits[name])
+            return (
+                splits[name] in ("val", "test") and settled[name] <= 2 and 2 * settled[name] < usual
+            )
+
+        return [name for name in splits if name == self.log.options.val or not is_rare(name)]
+
+    def _roles(self, names: list[str]) -> Roles:
+        scored = [name for name in names if parse_name(name).split in ("val", "test")]
+        if not scored and not self.log.options.val:
+            error = NoColumnYetError if names and self.log.growing else NoCurveError
+            found = f" It prints only {', '.join(names[:5])}." if names else ""
+            raise error(
+                f"{self.log.path} is text with no validation curve.{found} {PATTERN_ADVICE}"
+            )
+        mode = self.mode or ("min" if self._falls(names) else None)
+        self.modes = {name: mode for name in scored if mode and not parse_name(name).key}
+        self.aliases = numbered_sets_as_splits(names, self.log.options.val)
+        outline = Table(self.log.path, names, 0, str).with_hints(
+            modes=self.modes, aliases=self.aliases
+        )
+        try:
+            return find_roles(outline, replace(self.log.options, epoch_column=None))
+        except CoiError as error:
+            if max((len(self.log.column(own)[0]) for own in scored), default=2) < 2:
+                raise NoCurveError(
+                    f"{self.log.path} is text with no validation curve. {PATTERN_ADVICE}"
+                ) from None
+            if self.log.growing and any(not parse_name(own).key for own in scored):
+                raise NoColumnYetError(str(error)) from None
+            raise
+
+    def _falls(self, names: list[str]) -> bool:
+        """A number that is called only "val" is a loss if the one called "train" goes down."""
+        bare = [
+            name for name in names if parse_name(name).split == "train" and not parse_name(name).key
+        ]
+        values = self.log.column(bare[0])[1] if bare else np.empty(0)
+        values = values[np.isfinite(values)]
+        return len(values) > 1 and bool(values[-1] < values[0])
+
+    def table(self) -> Table:
+        names, roles, name = self.names, self.roles, self.val
+        rows, labels, columns = self.rows, self.labels, {}
+        counted = bool(np.isfinite(labels).all())
+        if counted:
+            # Evaluations within one epoch share its number.
+            within = np.arange(len(rows)) - np.maximum.accumulate(
+                np.arange(len(rows)) * np.append(True, np.diff(labels) != 0)
+            )
+            columns = {self.counter: labels}
+            if within.any() and (self.log.growing or len(np.unique(labels)) > 1):
+                columns[_ORDER] = labels + within * 1e-7
+            last = LAST_EPOCH if self.counter == EPOCH else LAST_STEP
+            if (
+                np.isfinite(ends := self.log.counter_at(last, rows)).all()
+                and (ends >= labels).all()
+            ):
+                from_zero = (
+                    labels.min() == 0 and self.counter == EPOCH and not (ends == labels).any()
+                )
+                columns[last] = ends - (from_zero & (ends % 5 != 4))
+        if np.isfinite(stamps := self.log.printed.stamps[rows]).all():
+            columns["timestamp"] = stamps
+        extras = [own for own in (RATE, SECONDS) if self.log.has(own)]
+
+        def load(column: str) -> Any:
+            if column in columns:
+                return pa.array(columns[column])
+            is_score = parse_name(self.aliases.get(column, column)).split in (
+                "val",
+                "test",
+            ) or column in (
+                name,
+                RATE,
+                SECONDS,
+            )
+            values, present = self._nearest(column) if is_score else self._mean_before(column)
+            return pa.array(values, mask=~present)
+
+        table = Table(
+            self.log.path,
+            [*columns, *names, *extras],
+            len(rows),
+            load,
+            lambda row: f"line {self.log.printed.line[rows[row]]}",
+            notices=(self._reading(roles, load, counted), *self.found.notices),
+        )
+        ends_in = [own for own in (LAST_EPOCH, LAST_STEP) if own in columns]
+        if self.aliases and not self.log.options.val:
+            table = with_first_set_checked(table, self.aliases)
+        return table.with_hints(
+            modes=self.modes,
+            aliases=self.aliases,
+            printed=True,
+            order_column=_ORDER if _ORDER in columns else None,
+            planned=(self.counter, ends_in[0]) if ends_in else None,
+        )
+
+    def _owners(self, rows: Ints) -> Ints:
+        """Each line's evaluation: the next one, unless it shares the last one's counter."""
+        owner = self.rows.searchsorted(rows)
+        if np.isfinite(self.labels).all() and len(rows):
+            own = self.log.counter_at(self.counter, rows)
+            padded = np.concatenate([[np.nan], self.labels, [np.nan]])
+            owner -= (own == padded[owner]) & (own != padded[owner + 1])
+        return owner
+
+    def _nearest(self, name: str) -> tuple[Floats, Flags]:
+        """For each evaluation, the value on its line or else the nearest that belongs with it."""
+        rows, values = self.log.column(name)
+        if np.array_equal(rows, self.rows):
+            return values, np.ones(len(rows), dtype=bool)
+        found, distance = np.full(len(self.rows), np.nan), np.full(len(self.rows), np.inf)
+        if len(rows):
+            after = np.minimum(rows.searchsorted(self.rows), len(rows) - 1)
+            gaps = np.diff(self.rows, prepend=-(2**30), append=2**30)
+            for at, room in [(np.maximum(after - 1, 0), gaps[:-1]), (after, gaps[1:])]:
+                away = np.abs(rows[at] - self.rows)
+                closer = (
+                    (away <= distance)
+                    & (2 * away <= room)
+                    & ((away == 0) | ~self.log.echoes[rows[at]])
+                )
+                found[closer], distance[closer] = values[at[closer]], away[closer]
+        return found, np.isfinite(distance)
+
+    def _mean_before(self, name: str) -> tuple[Floats, Flags]:
+        rows, values = self.log.column(name)
+        if np.array_equal(rows, self.rows):
+            return values, np.ones(len(rows), dtype=bool)
+        beside = np.isin(rows, self.rows)
+        rows, values = (
+            (rows[beside], values[beside])
+            if beside.sum() == len(self.rows)
+            else self.log.training_rows(name)
+        )
+        owner, size = self._owners(rows), len(self.rows) + 1
+        totals, counts = (
+            np.bincount(owner, values, size)[:-1],
+            np.bincount(owner, minlength=size)[:-1],
+        )
+        return totals / np.maximum(counts, 1), counts > 0
+
+    def _reading(self, roles: Roles, load: Any, counted: bool) -> str:
+        """One line of the log, and what was read from it."""
+        firsts = {
+            self.log.printed.examples[own][0]: own
+            for own in np.unique(self.log.printed.form[self.rows]).tolist()
+        }
+        lines = self.log.printed.line[self.rows]
+        row = int(np.isin(lines, list(firsts)).argmax())
+        number, text = self.log.printed.examples[int(self.log.printed.form[self.rows[row]])]
+        text = printable(text)
+        names = [self.counter] if counted else []
+        names += [*(roles.train or "").split("+"), *roles.val.split("+")]
+        cells = {name: load(name)[row].as_py() for name in names if name}
+        read = ", ".join(f"{name} {own:.10g}" for name, own in cells.items() if own is not None)
+        shown = text if len(text) <= 160 else f"{text[:77]} ... {text[-78:]}"
+        source = f'line {number}, "{shown}"' if number == lines[row] else f"line {lines[row]}"
+        return f"{self.log.path}: read {read}, at {source}."
