@@ -39,6 +39,7 @@ TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "mean_fold_rmse": "mean fold\nRMSE",
+    "regret_p_holm": "regret p\n(Holm)",
     "p_holm": "p\n(Holm)",
     "gpu_hours_saved": "GPU hours\nsaved",
     "oracle": "best\npoint",

@@ -83,8 +83,10 @@ def headline(result: Recommendation) -> str:
         )
     rule = f"{setting} with its saved model" if setting.rule.needs_fitting else str(setting)
     answer = f"{rule}: {in_words(result.policy)}."
-    if len(result.curves) == 1 and result.public:
+    is_idle = not _rows(result)[RECOMMENDED]["setting_saved_pct"]
+    if result.public and (len(result.curves) == 1 or is_idle):
         regret, saved = result.public
+        answer += " It would not have stopped any run of yours." if is_idle else ""
         figures = (
             f"On public runs, such a setting saved {saved:.0f}% of training at a "
             f"mean regret of {regret:.1f}%."
