@@ -10,9 +10,11 @@ from benchmarks.measure import call, coi, compare, corpora, show
 NEVER_FIRES = "coi:alpha=1"
 
 
-def update_cost(stopper):
+def update_cost(stopper, falling=False):
     """In milliseconds, around point 1,000."""
     rows = synthetic.table(1, 1020).to_pylist()
+    if falling:  # So that a rule with no setting that never fires goes on.
+        rows = [row | {"val_loss": 1 / point} for point, row in enumerate(rows, start=1)]
     costs = [call(stopper.update, row["val_loss"], row["train_loss"])().seconds for row in rows]
     assert not stopper.stopped
     return 1000 * statistics.median(costs[980:])
@@ -25,6 +27,11 @@ def piping(rows):
 
 def run(data, scratch):
     show("COI update at point 1,000, ms", update_cost(coi_cli.Stopper(NEVER_FIRES)), "< 2")
+    show(
+        "auto update at point 1,000, ms",
+        update_cost(coi_cli.Stopper("auto", budget=3000), falling=True),
+        "< 5",
+    )
     compare("watch on a pipe: 100,000 rows / 10,000", piping(100_000), piping(10_000), "<= 15")
     if find_spec("xgboost"):
         curves = coi_cli.read_curves([*corpora(data).values()][-1])

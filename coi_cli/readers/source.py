@@ -60,7 +60,8 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        _, dot, suffix = self.path.name.lower().removesuffix(".gz").rpartition(".")
+        return dot and dot + suffix
 
     @cached_property
     def gzipped(self) -> bool:

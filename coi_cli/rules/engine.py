@@ -1,6 +1,6 @@
 """From a rule's statistic to where it is true and where it first fires."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, product, repeat
@@ -97,19 +97,37 @@ def first_firings(grid: Grid, block: Block, votes: Votes | None = None) -> Ints:
     cutoffs = _cutoffs(
         rule, _by_run(rule.all_params[rule.threshold], grid.axis(rule.threshold), block)
     )
-    parts = []
+    parts: list[Ints] = []
     for values in product(*(grid.axes[name] for name in shapes)):
         shaped = Setting(rule, dict(zip(shapes, values, strict=True)), model=grid.model)
         raw = statistic(shaped, block, votes)
         strength = raw if _sign(rule) > 0 else -raw
-        for every, warmup in product(grid.axis("every"), grid.axis("warmup")):
-            allowed = _allowed(block, every, warmup)
+        for every in grid.axis("every"):
+            allowed = _allowed(block, every, 0)
             gated = strength if allowed is None else np.where(allowed, strength, -np.inf)
-            parts.append(_first_above(gated, cutoffs))
+            parts += _after_warmups(gated, cutoffs, _by_run(WARMUP, grid.axis("warmup"), block))
 
     order = [*shapes, *gates, *([rule.threshold] if rule.threshold in grid.axes else [])]
     firings = np.stack(parts, axis=1).reshape(runs, *(len(grid.axes[name]) for name in order))
     return firings.transpose(0, *(order.index(name) + 1 for name in grid.axes)).reshape(runs, -1)
+
+
+def _after_warmups(strength: Floats, cutoffs: Floats, warmups: Array) -> Iterator[Ints]:
+    """`_first_above` after each warm-up. A longer one only moves the firings within it."""
+    points, firsts, silent = np.arange(1, strength.shape[1] + 1), None, warmups[:, :1]
+    for warmup in np.minimum(warmups, len(points)).T[:, :, None]:
+        if firsts is None or (warmup < silent).any():
+            firsts = _first_above(strength, cutoffs)
+        rows, silent = np.flatnonzero(firsts.min(axis=1) <= warmup[:, 0]), warmup
+        if len(rows):
+            own_warmup, own_cutoffs = (
+                own if len(own) == 1 else own[rows] for own in (warmup, cutoffs)
+            )
+            skipped = min(int(own_warmup.min()), len(points) - 1)
+            rest = np.where(points[skipped:] > own_warmup, strength[rows, skipped:], -np.inf)
+            firsts = firsts.copy()
+            firsts[rows] = skipped + _first_above(rest, own_cutoffs)
+        yield firsts
 
 
 def _first_above(strength: Floats, cutoffs: Floats) -> Ints:

@@ -166,3 +166,11 @@ def test_thousands_beside_decimal_commas_are_read_or_named(coi, write):
         1000,
     ]
     coi("convert", write("b.csv", rows.format("."))).refused("line 3", "'1.000'", "thousands")
+
+
+@pytest.mark.parametrize(
+    ("unit", "seconds"), [("s", 1), ("ms", 0.001), ("min", 60), ("hours", 3600)]
+)
+def test_times_are_read_in_their_unit(unit, seconds, write):
+    (run,) = read_curves(write("log.csv", f"val_loss,epoch_time_{unit}\n3,2\n2,2\n1,3\n"))
+    assert run.seconds == pytest.approx([2 * seconds, 4 * seconds, 7 * seconds])

@@ -2,7 +2,7 @@
 
 import literal
 import pytest
-from helpers import SAMPLES, SMALL, make_curves, overfitting_runs, tidy_csv
+from helpers import SAMPLES, SMALL, make_curves, make_run, overfitting_runs, tidy_csv
 
 from coi_cli import tune
 
@@ -128,3 +128,23 @@ def test_the_baseline_is_scored_untouched():
 )
 def test_impossible_requests_are_refused(coi, flags, cause):
     coi("tune", SMALL, *flags.split()).refused(cause)
+
+
+def test_unfinished_runs_do_not_outweigh_the_public_ones():
+    """Each gains a negligible amount to its end, which looks like a safe place to stop."""
+    curve = [2, *(1 - 1e-9 * point for point in range(99))]
+    rule = "patience:min_delta=0.01,relative=true,warmup=0"
+    waits = [
+        tune(make_curves(*[curve] * 200), rule, budget=budget).policy.setting["n"] / budget
+        for budget in (100, 120)
+    ]
+    assert waits[0] < 0.1 < 0.25 < waits[1]
+
+
+@pytest.mark.parametrize(("runs", "is_plain"), [(99, True), (300, False)])
+def test_a_rule_without_public_figures_needs_many_runs(runs, is_plain):
+    """Nothing is to lose after point 2, but only the training curve's plateau shows that soon."""
+    val = [2, 1, *([1] * 98)]
+    curves = make_curves(*(make_run(val, [1] * 100, f"r{n}") for n in range(runs)))
+    setting = tune(curves, max_regret=30).policy.setting
+    assert (setting.rule.name in ("auto", "patience")) == is_plain

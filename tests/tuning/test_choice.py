@@ -11,6 +11,7 @@ from helpers import make_curves, make_run, needs, overfitting_runs
 import coi_cli
 from coi_cli import Param, Rule, evaluate, register_rule
 from coi_cli.rules.protocol import Fitted, Learner
+from coi_cli.tuning.goal import Means
 
 tune = partial(coi_cli.tune, prior="none")
 RUNS = overfitting_runs(30, groups=6)
@@ -153,3 +154,8 @@ def test_a_horizon_leaves_the_budget_as_it_is():
     curves, rule = make_curves(*RUNS[:3]), "mne:m=1,warmup=50%"
     assert set(tune(curves, rule, horizon=40, max_regret=100).per_run["stop"]) == {31}
     assert evaluate(curves, rule, horizon=40).per_run["stop"][1] == 31
+
+
+def test_the_worse_of_two_outlooks_has_the_lower_savings_and_the_higher_regret():
+    first, second = (Means(*np.array([[a], [b], [b], [b], [a], [b]])) for a, b in [(1, 2), (3, 4)])
+    assert [own.item() for own in vars(first.at_worst(second)).values()] == [1, 4, 4, 4, 1, 4]

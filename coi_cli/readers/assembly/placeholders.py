@@ -20,8 +20,10 @@ class Placeholders:
 
 
 def may_hold_any(values: Floats) -> bool:
-    """A quick test of a whole column, which spares most runs the closer look."""
-    return bool(not values.all() or np.isnan(values).any() or (values[1:] == values[:-1]).any())
+    """A quick test, which spares most runs the closer look. NaN is not above 0 either."""
+    return len(values) > 0 and not (
+        np.abs(values).min() > 0 and (len(values) < 2 or values[0] != values[1])
+    )
 
 
 def find_placeholders(values: Floats, mode: str, is_loss: bool, from_store: bool) -> Placeholders:

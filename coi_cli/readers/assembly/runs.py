@@ -67,9 +67,6 @@ class TableReader:
         self.stopped = table.labels(flag) if flag else None
         self.metric = self._metric()
         self._check_values()
-        # A converted file holds evaluations only.
-        logged = self.val.values if self.val.present.all() else self.val.values[self.val.present]
-        self._suspect = not table.hints.stored_metric and may_hold_any(logged)
 
     def runs(self) -> list[Run]:
         found = []
@@ -183,9 +180,12 @@ class TableReader:
     def _without_placeholders(self, name: str, rows: Rows) -> tuple[Numbers, str | None]:
         """The run's validation column, and any doubt about its last values."""
         val, column = _cut(self.val, rows), self.roles.val
-        at = np.flatnonzero(val.present) if self._suspect else np.empty(0, dtype=int)
+        # A converted file holds evaluations only.
+        if self.table.hints.stored_metric or not may_hold_any(val.values[val.present]):
+            return val, None
+        at = np.flatnonzero(val.present)
         counters = [own.values[rows][at] for own in (self.order, self._step) if own]
-        if not len(at) or (counters and not any((np.diff(own) > 0).all() for own in counters)):
+        if counters and not any((np.diff(own) > 0).all() for own in counters):
             return val, None
         found = find_placeholders(
             val.values[at].astype(float, copy=False),
@@ -323,9 +323,9 @@ def _cut(column: Numbers, rows: Rows) -> Numbers:
 def _known(values: Floats) -> Floats | None:
     """NaN for what is not finite, and None if nothing is."""
     finite = np.isfinite(values)
-    if not finite.any():
-        return None
-    return values if finite.all() else np.where(finite, values, np.nan)
+    if finite.all():
+        return values if len(values) else None
+    return np.where(finite, values, np.nan) if finite.any() else None
 
 
 def _with_diverged_tail(present: Flags) -> Flags:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli._util.parallel import one_ahead
 from coi_cli.readers.console import lines
 from coi_cli.readers.console.lines import LONGEST_LINE, Form, Shape
 
@@ -77,24 +78,19 @@ class Scanner:
 
     def scan(self, blocks: Iterable[bytes]) -> Printed:
         """Each block must end at a line's end."""
-        for block in blocks:
-            self._scan_block(
-                block if block.isascii() else block.replace("\N{MINUS SIGN}".encode(), b"-")
-            )
+        for block, ends, distinct in one_ahead(_split_by_shape, blocks):
+            self._scan_block(block, ends, distinct)
         form, line = (np.frombuffer(own, dtype=np.int32) for own in self._found[:2])
         values, stamps = (np.frombuffer(own, dtype=float) for own in self._found[2:])
         return Printed(list(self._numbers), form, line, values, stamps, self._examples)
 
-    def _scan_block(self, block: bytes) -> None:
+    def _scan_block(self, block: bytes, ends: Ints, distinct: Any) -> None:
         data = np.frombuffer(block, dtype=np.uint8)
-        shaped = _shaped(block, data)
-        ends = np.flatnonzero(shaped == 10)
         starts = np.append(0, ends + 1)[:-1]
         breaks = data[ends] == 10
         numbers = (self._lines_before + 1 + np.cumsum(breaks) - breaks).astype(np.int32)
         self._lines_before += int(breaks.sum())
 
-        distinct = _texts(shaped, np.append(0, ends + 1), pa.binary()).dictionary_encode()
         kind = distinct.indices.to_numpy()
         shapes = [self._shape_of(own[:-1]) for own in distinct.dictionary.to_pylist()]
         rows = np.flatnonzero(np.array([own is not _NOTHING for own in shapes], dtype=bool)[kind])
@@ -150,6 +146,15 @@ class Scanner:
         if len(cells) != len(self._header):
             return {}
         return dict(chain.from_iterable(map(lines.cell_values, self._header, cells)))
+
+
+def _split_by_shape(block: bytes) -> tuple[bytes, Ints, Any]:
+    """The block, where its lines end, and their shapes as an Arrow dictionary."""
+    if not block.isascii():
+        block = block.replace("\N{MINUS SIGN}".encode(), b"-")
+    shaped = _shaped(block, np.frombuffer(block, dtype=np.uint8))
+    ends = np.flatnonzero(shaped == 10)
+    return block, ends, _texts(shaped, np.append(0, ends + 1), pa.binary()).dictionary_encode()
 
 
 def _shaped(block: bytes, data: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -126,6 +127,7 @@ class Tabulation:
             columns["timestamp"] = stamps
         extras = [own for own in (RATE, SECONDS) if self.log.has(own)]
 
+        @lru_cache(maxsize=3)
         def load(column: str) -> Any:
             if column in columns:
                 return pa.array(columns[column])

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 from coi_cli.column_names import parse_name
 from coi_cli.readers.assembly.series import Series
-from coi_cli.readers.console.reading import read_printed
 from coi_cli.readers.formats import json_lines
 from coi_cli.readers.formats.delimited import Recogniser
 from coi_cli.readers.formats.detection import Format, read_table
@@ -82,6 +81,8 @@ def read(
         return _sheets(source, recognises)
     is_text = kind in (Format.JSON, Format.DELIMITED) and source.suffix != ".ipynb"
     if kind is Format.PRINTED or (options.pattern and is_text):
+        from coi_cli.readers.console.reading import read_printed  # Its patterns are slow to load.
+
         return [read_printed(source.blocks(source.growing), source.path, options, source.growing)]
     if kind is Format.JSON and json_lines.is_large(source):
         table = json_lines.read_large(source)

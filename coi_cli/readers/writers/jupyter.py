@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from coi_cli.errors import CoiError
-from coi_cli.readers.console.reading import read_printed
 from coi_cli.readers.formats.json_tables import Document
 from coi_cli.readers.formats.notebooks import cell_outputs, is_notebook
 from coi_cli.readers.options import ReadOptions
@@ -14,6 +13,8 @@ from coi_cli.readers.table import Table
 def read(document: Document, options: ReadOptions) -> list[Table] | None:
     if not is_notebook(document.lone_object):
         return None
+    from coi_cli.readers.console.reading import read_printed
+
     path, tables, doubts = document.path, [], []
     try:
         cells = list(cell_outputs(document.lone_object))
