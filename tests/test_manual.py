@@ -43,7 +43,7 @@ def test_example(page, block, folders):
         (folder / block["file"]).write_text(text)
     if block["kind"] == "console":
         text, _, shown = text.removeprefix("$ ").partition("\n")
-        text += " --format table"
+        text += "" if "coi watch" in text else " --format table"
     python = [sys.executable, "-c"]
     command = python if block["kind"] == "python" else ["bash", "-e", "-o", "pipefail", "-c"]
     path = os.pathsep.join([str(Path(sys.executable).parent), str(folder), os.environ["PATH"]])
@@ -76,5 +76,16 @@ def test_every_command_and_output_column_is_in_the_manual(coi):
     manual = (ROOT / "docs" / "commands.md").read_text("utf-8")
     commands = re.findall(r"^  (\w+)  ", coi("--help").out.partition("Commands:")[2], re.MULTILINE)
     assert len(commands) >= 10 and all(f"`coi {name}`" in manual for name in commands)
-    for command in ("evaluate", "evaluate --per-run", "tune", "tune --per-run", "runs"):
-        assert f"| `{command}` | `{' '.join(coi(*command.split(), SMALL).table)}` |" in manual
+    for command in (
+        "evaluate",
+        "evaluate --per-run",
+        "tune",
+        "tune --per-run",
+        "runs",
+        "sweep --group-column none",
+        "status --budget 300",
+    ):
+        assert (
+            f"| `{re.split(' --[gb]', command)[0]}` | "
+            f"`{' '.join(coi(*command.split(), SMALL).table)}` |" in manual
+        )
