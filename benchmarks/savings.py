@@ -1,4 +1,7 @@
-"""Held-out savings and regret, at a limit of 1% mean regret, averaged over seeds."""
+"""Held-out savings and regret, at a limit of 1% mean regret, averaged over seeds.
+
+The shipped public evidence was fitted on these collections, so it is switched off here.
+"""
 
 from dataclasses import replace
 
@@ -14,22 +17,10 @@ LEARNING = ["patience", "forecast"]
 
 
 def by_folds(curves, rules, **options):
-    summaries = [coi_cli.tune(curves, rules, seed=seed, **options).summary for seed in SEEDS]
+    summaries = [
+        coi_cli.tune(curves, rules, seed=seed, prior="none", **options).summary for seed in SEEDS
+    ]
     return pd.concat(summaries).groupby("rule", sort=False)[FIGURES].mean()
-
-
-def by_halves(curves, rules):
-    """A policy tuned on half the runs and replayed on the other half, and the reverse."""
-    rows = []
-    for seed in SEEDS:
-        order = np.random.default_rng(seed).permutation(len(curves))
-        halves = [
-            replace(curves, runs=[curves.runs[n] for n in sorted(order[h::2])]) for h in (0, 1)
-        ]
-        for seen, unseen in (halves, halves[::-1]):
-            policy = coi_cli.tune(seen, rules, folds=2).policy
-            rows.append(coi_cli.evaluate(unseen, policy=policy).summary[FIGURES])
-    return pd.concat(rows).mean()
 
 
 def with_budgets(curves):
@@ -51,7 +42,5 @@ def run(data, scratch):
         show(f"{name}: groups held out", by_folds(curves, learning, hold_out="group"))
         budgeted = by_folds(with_budgets(curves), LEARNING, hold_out="group")
         show(f"{name}: groups held out, their budgets known", budgeted)
-        halves = {"default rules": by_halves(curves, None), "forecast": by_halves(curves, LEARNING)}
-        show(f"{name}: half against half", pd.DataFrame(halves).T)
         bound = coi_cli.tune(curves, "never").bound
         print(f"\n{name}: with the future known, saved_pct {np.interp(1, *bound.to_numpy().T):.1f}")

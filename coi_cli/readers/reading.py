@@ -44,7 +44,9 @@ class Reading:
     _name_paths: dict[str, str] = field(default_factory=dict)
     _converted: set[str] = field(default_factory=set)
     _doubts: list[CoiError] = field(default_factory=list)
-    _shown_reading: bool = False
+    _printed: set[str] = field(default_factory=set)
+    _is_growing: bool = False
+    """It is one job's folder, so what the job prints is no second run."""
     _skipped: list[CoiError] = field(default_factory=list)
 
     def add_files(self, files: Sequence[Found], progress: Progress = no_progress) -> None:
@@ -73,15 +75,16 @@ class Reading:
         if table.hints.stored_metric:
             self._converted.add(str(table.path))
         # One example shows how printed logs were read.
-        shown = table.hints.printed and self._shown_reading
-        self._shown_reading |= table.hints.printed
+        shown = table.hints.printed and bool(self._printed)
+        if table.hints.printed:
+            self._printed.add(str(table.path))
         self.notices += reader.notices[1:] if shown else reader.notices
 
     def finish(self, where: str) -> None:
         if self._doubts and not (self.runs or self.options.skip_bad):
             raise self._doubts[0]
         self._skipped += self._doubts
-        self.runs += [run for run in self._secondary if not has_original(run, self.runs)]
+        self._add_secondary()
         if not self.runs:
             reasons = [*self._skipped, *(error for _, error in self._passed_over)]
             if reasons:
@@ -107,8 +110,26 @@ class Reading:
                 f"Found no curves in {count(len(self._passed_over), 'file')}: {files}."
             )
 
+    def _add_secondary(self) -> None:
+        """Event files and printed logs, unless they repeat a table or do not go with the tables."""
+        tables = list(self.runs)
+        for is_printed in (False, True):
+            originals = list(self.runs)
+            for run in self._secondary:
+                if (run.source in self._printed) != is_printed or has_original(
+                    run, originals, is_printed
+                ):
+                    continue
+                if is_printed and tables and run.metric.mode != tables[0].metric.mode:
+                    self.notices.append(
+                        f"Left out {run.source}, which prints another metric than the tables."
+                    )
+                elif not (is_printed and originals and self._is_growing):
+                    self.runs.append(run)
+
     def _add_file(self, found: Found) -> bool:
         """Whether the file was a log."""
+        self._is_growing = found.source.growing
         found.source.skips_torn |= self.options.skip_bad or self.options.running
         kind, root = detect_log(found.source), found.data_set
         if root and kind is Format.PARQUET:

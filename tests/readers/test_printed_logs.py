@@ -261,3 +261,11 @@ def test_a_question_does_not_close_the_pipe_on_a_job():
         )
         training.stdout.close()
         assert (watching.wait(60), training.wait(60)) == (2, 0)
+
+
+def test_watch_follows_the_table_in_a_folder_that_also_has_the_printed_log(coi, write, tmp_path):
+    write("metrics.csv", "val_loss\n0.51234\n0.61234\n")
+    write("job.out", styled("Epoch {e} val_loss {v}"))
+    assert "Stop at point 2" in coi("watch", tmp_path, "--rule", "patience:n=1", "--timeout", 1).out
+    write("job.out", styled("Epoch {e} val_acc {v}"))
+    assert [run.name for run in read_curves(tmp_path)] == ["metrics"]

@@ -39,10 +39,11 @@ def headline(result: Standing) -> str:
         f"{row['best_val']:.4g}, {ago}."
     )
     if row["lower"] < row["upper"]:
+        span = _range(row["lower"], row["upper"])
         line += (
             f" It will probably end at {row['predicted_best']:.4g}, and with "
             f"{100 * result.level:g}% "
-            f"chance between {row['lower']:.4g} and {row['upper']:.4g}."
+            f"chance from {span}."
         )
     return line + (
         f" About {duration(row['seconds_left'])} are left." if row["seconds_left"] >= 1 else ""

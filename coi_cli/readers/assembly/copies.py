@@ -12,18 +12,21 @@ _TELLING_VALUES = 8
 """Two logs that share this many distinct values did not come to do so by chance."""
 
 
-def has_original(copy: Run, runs: Sequence[Run]) -> bool:
-    """Whether a table holds the same curve, up to the copy's rounding."""
-    folders = {Path(copy.source), *Path(copy.source).parents}
-    logged = copy.val / copy.metric.factor
+def has_original(copy: Run, runs: Sequence[Run], is_printed: bool) -> bool:
+    """Whether a table holds the same curve. A printed one is rounded, and may lag or lead."""
+    folders, logged = {Path(copy.source), *Path(copy.source).parents}, copy.val / copy.metric.factor
     decimals = next((d for d in (2, 3, 4) if np.allclose(logged, logged.round(d), 0, 1e-9)), 5)
-    rounding = 10.0**-decimals * copy.metric.factor * (0.51 if len(copy) > 3 else 0.01)
-    return any(
-        0 <= len(copy) - len(run) <= (len(run) > 2)
-        and np.allclose(run.val, copy.val[: len(run)], rtol=1e-4, atol=rounding + 1e-5)
-        and (len(run) > 3 or folders & {Path(run.source), Path(run.source).parent})
-        for run in runs
-    )
+    rounding = 0.51 * 10.0**-decimals * copy.metric.factor if is_printed else 0
+
+    def repeats(run: Run) -> bool:
+        shared = min(len(run), len(copy))
+        if not (is_printed or 0 <= len(copy) - len(run) <= (len(run) > 2)):
+            return False
+        if not np.allclose(run.val[:shared], copy.val[:shared], rtol=1e-4, atol=rounding + 1e-5):
+            return False
+        return shared > 3 or Path(run.source) in folders or Path(run.source).parent in folders
+
+    return any(map(repeats, runs))
 
 
 def without_copies(runs: list[Run], converted: Collection[str]) -> tuple[list[Run], list[str]]:
