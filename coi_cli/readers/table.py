@@ -110,8 +110,9 @@ class Table:
             return Numbers(np.sum([part.values for part in parts], axis=0), present)
         try:
             column = self.load(name)
-            if self.delimiter == ";":
-                cells.refuse_thousands_points(column, map(self.load, self.names))
+            if self.delimiter == ";" and column.type == pa.string():  # An adapter's are numbers.
+                texts = (own for own in map(self.load, self.names) if own.type == pa.string())
+                cells.refuse_thousands_points(column, texts)
             column = cells.to_numbers(column, self.delimiter)
         except cells.BadCellError as bad:
             raise CoiError(

@@ -62,9 +62,14 @@ def test_a_last_number_that_was_cut(last, points, write):
     assert len(curves.runs[0]) == points and bool(curves.notices) == (last != "0.5123")
 
 
-def test_validation_batches_are_averaged(write):
+@pytest.mark.parametrize("saved", [str, str.upper, lambda text: text.replace(",", ";")])
+def test_validation_batches_are_averaged(saved, write):
     rows = "1,0,9,\n,,0,1\n,,1,3\n1,1,19,\n,,2,2\n,,3,1\n1,2,29,\n,,4,3\n,,5,3\n"
-    assert values(write("m.csv", "train_loss,epoch,step,val_loss_step\n" + rows)) == [2, 1.5, 3]
+    assert values(write("m.csv", saved("train_loss,epoch,step,val_loss_step\n" + rows))) == [
+        2,
+        1.5,
+        3,
+    ]
 
 
 def test_step_minus_one_ends_its_epoch(write):

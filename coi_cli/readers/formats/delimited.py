@@ -163,10 +163,12 @@ def _find_layout(lines: list[str], recognises: Recogniser) -> _Layout:
 
 def _with_unnamed_gap(layout: _Layout, body: str) -> _Layout:
     """Flair writes one empty cell in every row, for which its header has no name."""
-    width = len(layout.header)
-    if len(_split(body[: body.find("\n")], layout.delimiter)) != width + 1:
+    width = len(layout.header) - (not layout.header[-1])
+    first = body[:4096].partition("\n")[0].rstrip(layout.delimiter)
+    if len(_split(first, layout.delimiter)) != width + 1:
         return layout
-    rows = [_split(line, layout.delimiter) for line in body.split("\n", 50)[:-1]]
+    lines = (line.rstrip(layout.delimiter + " ") for line in body.split("\n", 50)[:-1])
+    rows = [_split(line, layout.delimiter) for line in lines if layout.delimiter in line]
     if not all(len(own) == width + 1 and own[-1] for own in rows):
         return layout
     gaps = [at for at in range(width) if not any(own[at] for own in rows)]

@@ -72,12 +72,13 @@ def read_catboost_record(document: Document, options: ReadOptions) -> list[Table
                 if (best := metric["best_value"].lower()) in ("min", "max"):
                     modes[column] = best
         columns["elapsed_time"] = [own.get("passed_time") for own in rounds or []]
-    except (KeyError, TypeError, AttributeError) as error:
+        last = int(meta.get("iteration_count") or 0) - 1
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise CoiError(f"{path} is not as CatBoost writes it. Copy the folder again.") from error
     table = from_columns(path, columns, "iteration").with_hints(
         modes=modes,
         named_after=path.parent,
-        planned=("iter", meta["iteration_count"] - 1) if meta.get("iteration_count") else None,
+        planned=("iter", last) if last > 0 else None,
     )
     if len(tests) > 1 and not options.val:
         metric = meta["test_metrics"][0]["name"]

@@ -3,21 +3,23 @@
 import numpy as np
 import pyarrow as pa
 
-from coi_cli.column_names import parse_name
+from coi_cli.column_names import normalise, parse_name
 from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
 
 def adapt(table: Table, options: ReadOptions) -> Table:
     """Average each evaluation's batches. Their rows have no epoch, and their own step count."""
-    if not {"epoch", "step"} <= set(table.names) or options.epoch_column:
+    epoch, step = (first_named(table.names, [own]) for own in ("epoch", "step"))
+    if not (epoch and step) or options.epoch_column:
         return table
     validation = [name for name in table.names if parse_name(name).split == "val"]
     validation = [options.val] if options.val in validation else validation
-    if not validation or not all(str(name).endswith("_step") for name in validation):
+    if not validation or not all(normalise(str(name)).endswith(" step") for name in validation):
         return table
-    is_batch = ~table.numbers("epoch").present & table.numbers(validation[0]).present
+    is_batch = ~table.numbers(epoch).present & table.numbers(validation[0]).present
     if not is_batch.any():
         return table
     starts, ends = np.flatnonzero(np.diff(is_batch, prepend=False, append=False)).reshape(-1, 2).T
