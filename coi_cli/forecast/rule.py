@@ -21,13 +21,13 @@ def expected_gain(block: Block, model: Forest) -> Floats:
 
 
 def gain_in_words(block: Block, point: int, model: Forest) -> str:
-    """The model gives a gain for each percent of the budget that is left."""
+    """The model gives a gain for each percent of the budget left, with a margin on top."""
     budget = int(block.budget[0])
     if point >= budget:
         return "the budget is used up"
     rate = model.predict(input_rows(block, model.inputs, (np.array([0]), np.array([point - 1]))))[0]
     return (
-        f"it is expected to gain only about {rate * 100 * (1 - point / budget):.2g}% over the "
+        f"it is expected to gain at most about {rate * 100 * (1 - point / budget):.2g}% over the "
         f"remaining {count(budget - point, 'point')}"
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import indent
 from typing import Literal
 
 import pandas as pd
@@ -102,18 +103,15 @@ def _draw(columns: Sequence[_Column], width: int, header: bool) -> Text:
     for _ in range(sum(widths.values()) + _GAP * (len(columns) - 1) - width):
         if wide := [own.name for own in columns if widths[own.name] > own.least]:
             widths[max(wide, key=widths.__getitem__)] -= 1
-    table = Table(
-        box=box.SIMPLE_HEAD,
-        show_header=header,
-        show_edge=False,
-        padding=(0, 1, 0, 0),
-        pad_edge=False,
-    )
-    for own in columns:
+    # Rich's versions differ in how they pad a table's edge, so cells bring their own margin.
+    table = Table(box=box.SIMPLE_HEAD, show_header=header, show_edge=False, padding=0)
+    margins = ["", *(" " for _ in columns[1:])]
+    for own, margin in zip(columns, margins, strict=True):
         side: Literal["left", "right"] = "right" if own.numeric else "left"
-        table.add_column(Text(own.title), justify=side, width=widths[own.name], no_wrap=True)
+        title = Text(indent(own.title, margin))
+        table.add_column(title, justify=side, width=widths[own.name] + len(margin), no_wrap=True)
     for row in zip(*(own.cells for own in columns), strict=True):
-        table.add_row(*map(Text, map(_wrap, row, widths.values())))
+        table.add_row(*map(Text, map(indent, map(_wrap, row, widths.values()), margins)))
     console = Console(width=sum(widths.values()) + _GAP * len(columns))
     lines = console.render_lines(table, pad=False)
     drawn = [Text.assemble(*((own.text, own.style or "") for own in line)) for line in lines]
