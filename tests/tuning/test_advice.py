@@ -148,3 +148,14 @@ def test_a_rule_without_public_figures_needs_many_runs(runs, is_plain):
     curves = make_curves(*(make_run(val, [1] * 100, f"r{n}") for n in range(runs)))
     setting = tune(curves, max_regret=30).policy.setting
     assert (setting.rule.name in ("auto", "patience")) == is_plain
+
+
+def test_with_no_limit_the_answer_is_still_a_sentence():
+    result = tune(make_curves(*overfitting_runs(3)), "never", objective="nemesid")
+    assert result.headline == "Do not stop early: no setting is expected to save any training."
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_the_mean_drop_is_given_only_within_one_task(groups):
+    result = tune(make_curves(*overfitting_runs(6, groups=groups)), "patience")
+    assert any("mean drop" in line for line in result.details) == (groups == 1)
