@@ -118,10 +118,8 @@ class Policy:
                 f"this run has one {cadence}. Its parameters count points, and its file is too "
                 "old to convert them. Tune again."
             )
-        factor, tuned = (
-            self.spacing.points_per_point(cadence),
-            f"The policy was tuned with an evaluation {self.spacing}",
-        )
+        factor = self.spacing.points_per_point(cadence)
+        tuned = f"The policy was tuned with an evaluation {self.spacing}"
         if factor is None and self.spacing not in (Cadence(), Cadence(1, self.spacing.steps)):
             return (
                 f"{tuned}, and this run's cadence is unknown. Evaluate as often, "

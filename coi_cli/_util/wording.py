@@ -1,5 +1,6 @@
 """Small pieces of wording that messages share."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -22,3 +23,8 @@ def duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:,.1f} h"
     return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
+
+
+def natural_order(name: str) -> str:
+    """A key that sorts trial-9 before trial-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

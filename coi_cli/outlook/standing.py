@@ -33,7 +33,8 @@ def stand(
     curves: Curves, past: Curves | None, rule: LiveRule, budget: int | None, level: float
 ) -> Standing:
     logged = sorted([*curves.runs, *curves.left_out], key=lambda run: (run.group, run.name))
-    rules = [rule.for_job(run.stated_budget, Cadence.of(run)) for run in logged]
+    cadences = [Cadence.of(run) for run in logged]
+    rules = list(map(rule.for_job, (run.stated_budget for run in logged), cadences))
     planned = [
         budget or run.stated_budget or own.budget for run, own in zip(logged, rules, strict=True)
     ]
@@ -45,14 +46,7 @@ def stand(
             "Pass that number as `budget`."
         )
     runs = [replace(run, budget=own) for run, own in zip(logged, planned, strict=True)]
-    notices = list(
-        dict.fromkeys(
-            filter(
-                None,
-                (own.cadence_notice(Cadence.of(run)) for run, own in zip(runs, rules, strict=True)),
-            )
-        )
-    )
+    notices = list(dict.fromkeys(filter(None, map(rule.cadence_notice, cadences))))
     if over := [run.name for run in runs if len(run) > (run.budget or np.inf) + 1]:
         notices.append(f"The budget is less than the points of {listing(over)}. Check `budget`.")
 

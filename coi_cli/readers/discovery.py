@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from coi_cli._util.wording import natural_order
 from coi_cli.errors import CoiError
 from coi_cli.readers.source import STDIN_NAME, Source
 from coi_cli.readers.writers import boosters, huggingface, mlflow
@@ -33,14 +34,10 @@ class Found:
     """The folder whose scan found it; None if the user named the file."""
 
     @property
-    def suffix(self) -> str:
-        return self.source.suffix
-
-    @property
     def must_be_readable(self) -> bool:
         """Whether a failure to read it is an error, rather than a sign that it is no log."""
         named_like_a_log = (
-            self.suffix in {*TABLE_SUFFIXES, ".wandb"} or "tfevents" in self.source.path.name
+            self.source.suffix in {*TABLE_SUFFIXES, ".wandb"} or "tfevents" in self.source.path.name
         )
         return self.folder is None or named_like_a_log
 
@@ -101,12 +98,8 @@ def _walk(folder: Path) -> Iterator[Path]:
             folders[:] = [name for name in folders if not re.fullmatch(r"learn|test\d*|tmp", name)]
         # Ray Tune writes each result to both files.
         copy = "result.json" if "progress.csv" in files else None
-        for name in sorted(files, key=_natural_order):
+        for name in sorted(files, key=natural_order):
             path = here / name
             wanted = path.suffix.lower() not in _OTHER_SUFFIXES and name != copy
             if wanted and not name.startswith((".", "~$")) and path.is_file():
                 yield path
-
-
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

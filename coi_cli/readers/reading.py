@@ -139,7 +139,7 @@ class Reading:
         if (
             found.folder
             and not in_a_store
-            and (kind in (Format.PRINTED, Format.WORKBOOK) or found.suffix == ".ipynb")
+            and (kind in (Format.PRINTED, Format.WORKBOOK) or found.source.suffix == ".ipynb")
         ):
             return self._add_beside_tables(found, kind)
         surely_a_log = found.must_be_readable or in_a_store
@@ -171,7 +171,7 @@ class Reading:
 
     def _add_beside_tables(self, found: Found, kind: Format) -> bool:
         """In a folder, a printed log, notebook or workbook may repeat a table, or be no log."""
-        log_like = found.suffix in LOG_LIKE_SUFFIXES
+        log_like = found.source.suffix in LOG_LIKE_SUFFIXES
         if not (log_like or self._may_be_a_log(found) or self.options.pattern):
             return False
         try:
@@ -179,7 +179,7 @@ class Reading:
                 if isinstance(table, Table):
                     self.add_table(table.with_hints(secondary=True))
         except (NotALogError, NoPointsYetError) as error:
-            if log_like or found.suffix == ".txt":
+            if log_like or found.source.suffix == ".txt":
                 self._passed_over.append((found.source.path, error))
             return False
         except CoiError as error:

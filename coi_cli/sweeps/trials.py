@@ -1,6 +1,5 @@
 """A sweep's trials side by side, as a pruner sees them."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli._util.wording import natural_order
 from coi_cli.curves import Curves, Run
 
 NEVER = 2**60
@@ -103,7 +103,7 @@ def _logged_place(runs: Sequence[Run]) -> Callable[[Run], tuple[float, str]]:
 
     def place(run: Run) -> tuple[float, str]:
         first = run.trial.number if run.trial else run.started if timed else 0
-        return first or 0, re.sub(r"\d+", lambda digits: digits[0].zfill(20), run.name)
+        return first or 0, natural_order(run.name)
 
     return place
 
