@@ -1,6 +1,7 @@
 """What a column's name says: its split, its metric and which way is better."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ def word_set(text: str) -> frozenset[str]:
 
 
 SPLITS = (
-    dict.fromkeys(word_set("val valid validation validate eval evaluation dev"), "val")
+    dict.fromkeys(word_set("val vali valid validation validate eval evaluation dev"), "val")
     | dict.fromkeys(word_set("test testing"), "test")
     | dict.fromkeys(word_set("train training learn trn"), "train")
 )
@@ -34,12 +35,21 @@ _BOUNDED = word_set(
 _UNBOUNDED = word_set(
     "reward return psnr r2 d2 mcc kappa pearson pearsonr spearman spearmanr correlation matthews"
 )
+METRIC_WORDS = _LOWER | _BOUNDED | _UNBOUNDED
 # With one of these, a name may mean the opposite of its other words.
 _REVERSING = word_set("neg negative inverse inv minus reduction improvement drop gap diff")
 _ONE_MINUS = re.compile(r"(?:^|[ _/(])1(?:00)? ?- ?[A-Za-z]")
 # The names of losses in CatBoost. In a longer name, "multiclass" only says what the task is.
 _MULTICLASS_LOSSES = {("multiclass",), ("multi", "class"), ("multi", "class", "one", "vs", "all")}
-_GLUED = re.compile(r"(?<![a-z])(val|valid|validation|train|test|dev|eval)(loss|acc|err)")
+_GLUED = re.compile(
+    r"(?<![a-z])(val|vali|valid|validation|train|test|dev|eval|(?:tr?|va?|te)(?=(?:loss|acc)\b))(loss|acc|err)"
+)
+# Alone, va or te may mean anything. Each counts only beside its word for training.
+_ABBREVIATIONS = {
+    "t": {"v": "val"},
+    "tr": {"va": "val", "vl": "val", "te": "test", "ts": "test"},
+    "trn": {"vld": "val", "tst": "test"},
+}
 _WORD_START = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})")
 
 # Each role's names, the most telling first.
@@ -122,6 +132,19 @@ def parse_name(name: str) -> ParsedName:
     )
     split = None if is_counter or not splits else splits[-1]
     return ParsedName(split, tuple(key), cadence, doubtful)
+
+
+def spelled_out(names: Iterable[str]) -> dict[str, str]:
+    """Full names for pairs such as tr_loss and va_loss, where no name says "validation"."""
+    parts = {tuple(normalise(name).partition(" ")[::2]): name for name in names}
+    if any(parse_name(name).split == "val" for name in parts.values()):
+        return {}
+    full: dict[str, str] = {}
+    for (first, rest), name in parts.items():
+        for short, split in _ABBREVIATIONS.get(first, {}).items():
+            if rest and (partner := parts.get((short, rest))):
+                full |= {name: f"train {rest}", partner: f"{split} {rest}"}
+    return full
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coi_cli import read_curves
+from coi_cli.readers.discovery import Found
+from coi_cli.readers.options import ReadOptions
+from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError, Source
+from coi_cli.watch.snapshots import current_run
 
 PREFIXES = [
     "",
@@ -159,6 +165,129 @@ def styled(line, opening=""):
 def test_habits(text, write):
     (run,) = read_curves(write("train.log", text))
     assert run.val.tolist() == VAL and run.train[-1] in (TRAIN[-1], (8 + TRAIN[-1]) / 2)
+
+
+SPELLINGS = [
+    "Epoch: {e}, Steps: 26 | Train Loss: {t} Vali Loss: {v} Test Loss: 5.{e}",
+    "Ep {e} tr_loss {t} va_loss {v} te_loss 5.{e}",
+    "Ep {e} tloss {t} vloss {v}",
+    "Epoch {e}: train loss {t} (-0.01) | val loss {v} (-0.0{e})",
+    "Epoch {e}: train loss {t} | val loss {v} (0.72)",
+    "Epoch {e} train loss {t} val loss 9.9 -> {v}",
+    "Epoch {e} train loss {t} val loss 9.9 → {v}",
+    "Epoch {e} val: box loss 5.{e} class loss 6.{e} loss {v}",
+    "Epoch {e} val: recon loss 5.{e}, kl loss 6.{e}, total loss {v}",
+    "Epoch {e}\nLoss on training set: {t}\nLoss on the validation set: {v}",
+    "Epoch {e}: train loss {t}, validation loss of {v}",
+    "Epoch {e} - train loss - {t} - val loss - {v}",
+    "Epoch {e} train loss => [{t}] val loss => [{v}]",
+    "Epoch{e}|TrainLoss{t}00|ValLoss{v}00",
+    "Epoch {e} train MAE {t}eV val MAE {v}eV",
+    "Epoch {e}: train/val/test loss {t}/{v}/5.{e}",
+    "Epoch {e}: loss (train/val): {t}/{v}",
+    "Epoch {e}: train loss/acc: {t}/0.5 val loss/acc: {v}/0.4",
+    "epoch={e} loss={t} split=train\nepoch={e} loss={v} split=val",
+    "Epoch {e}\nTrain\nloss: {t}\nValidation\nacc: 0.{e}\nloss: {v}",
+    "step {e}50, epoch 1, loss: {t}\ndev loss: {v}",
+    "[rank0] Epoch {e} val_loss {v}\n[rank1] Epoch {e} val_loss {v}\n[rank2] Epoch {e} val_loss {v}",
+    "Round {e} client 0 test loss 5.{e}\nRound {e} client 1 test loss 6.{e}\nRound {e} test loss {v}",
+    "Epoch {e} val top1 error {v} val top5 error 0.0{e}",
+    "Computing the loss on validation set: 100% 3/3 [00:01<00:00]\nEpoch {e} val loss {v}",
+]
+
+
+@pytest.mark.parametrize("line", SPELLINGS)
+def test_spellings(line, write):
+    (run,) = read_curves(write("train.log", styled(line)))
+    assert run.val.tolist() == VAL
+    assert "{t}" not in line or run.train.tolist() == TRAIN
+
+
+def live_readings(text):
+    """What watch sees after each line, less the times that it waits for more."""
+    lines, seen = text.encode().splitlines(keepends=True), []
+    for end in range(1, len(lines) + 1):
+        source = Source(Path("job"), None, b"".join(lines[:end]), growing=True)
+        with suppress(NoColumnYetError, NoPointsYetError, NotALogError):
+            seen.append(current_run([Found(source)], "job", ReadOptions(), None)[0].val.tolist())
+    return seen
+
+
+@pytest.mark.parametrize("line", SPELLINGS)
+def test_a_growing_log_is_read_as_the_start_of_the_whole_one(line):
+    seen = live_readings(styled(line))
+    assert seen[-1] == VAL and all(own == VAL[: len(own)] for own in seen if len(own) > 1)
+
+
+def test_watch_waits_out_a_setting_that_is_named_like_the_metric():
+    text = styled("Epoch {e} val loss {v}", "Settings: val_loss: 0.0, patience: 5\n")
+    assert live_readings(text)[-1] == VAL
+
+
+@pytest.mark.parametrize(
+    "printed, values",
+    [
+        (["1,234.5", "1,100.25", "987.5"], [1234.5, 1100.25, 987.5]),
+        (["2,001,000", "1,200", "987"], [2_001_000, 1200, 987]),
+        (["1,234", "1,100", "0,987"], [1.234, 1.1, 0.987]),
+        (["1,25", "1,5", "2,75"], [1.25, 1.5, 2.75]),
+    ],
+)
+@pytest.mark.parametrize("pattern", [None, r"loss (?P<val>\S+)"])
+def test_commas_in_numbers(printed, values, pattern, write):
+    text = "".join(f"Epoch {e} val loss {own}\n" for e, own in enumerate(printed))
+    if pattern:
+        pattern = r"Epoch (?P<epoch>\d+) val " + pattern
+    assert read_curves(write("train.log", text), pattern=pattern).runs[0].val.tolist() == values
+
+
+def test_steps_and_names_keep_all_their_digits(write):
+    path = write("train.log", styled("Step {e},500 val mAP_50: 0.9{e} val mAP_55: {v}"))
+    (run,) = read_curves(path, val="val mAP_55", scale="raw")
+    assert (run.epoch.tolist(), (-run.val).tolist()) == ([1500, 2500, 3500], VAL)
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("[rank1] Epoch {e} val_loss 5.{e}\n[rank0] Epoch {e} val_loss {v} ok", "take turns"),
+        ("Fold 1 Epoch {e} val loss 5.{e}\nFold 2 Epoch {e} val loss {v} ok", "take turns"),
+        ("Epoch {e} teacher val loss 5.{e}\nEpoch {e} student val loss {v} ok", "take turns"),
+        ("Epoch {e} teacher val loss 5.{e} student val loss {v} ok", "2 columns"),
+        ("Val Epoch {e} Batch 1/2 Loss 5.{e}\nVal Epoch {e} Batch 2/2 Loss {v} ok", "batches"),
+        ("Epoch {e} loss 1.0\nTest: [0/79] Loss {v} ok", "batches"),
+        ("Epoch: [{e}][9/9] Loss 1.0 (1.0)\nTest: [0/79] Loss 5.{e} ({v}) ok", "batches"),
+        ("10:00:0{e} - test - INFO - Epoch {e} loss {v} ok", "no validation"),
+    ],
+)
+def test_values_that_may_not_be_one_curve_are_asked_about(line, cause, coi):
+    text = styled(line).encode()
+    coi("runs", stdin=text).refused(cause)
+    pattern = r"(?P<val>[\d.]+)\)? ok"
+    assert coi("convert", "--pattern", pattern, stdin=text).table["val_loss"].tolist() == VAL
+
+
+def test_a_bare_value_that_rises_is_not_taken_for_a_loss(coi):
+    text = styled("Epoch {e} | Train {t} | Val 0.{e}").encode()
+    coi("runs", stdin=text).refused("--mode")
+
+
+def test_a_summary_under_a_validation_loop_is_read_rather_than_its_first_batch(write):
+    line = "Epoch: [{e}][9/9] Loss 1.0 ({t})\nTest: [0/79] Loss 5.{e} (5.{e})\n * Prec@1 6{e}.5"
+    (run,) = read_curves(write("train.log", styled(line)))
+    assert run.val.tolist() == [38.5, 37.5, 36.5]
+
+
+def test_evaluations_within_a_single_epoch_are_one_run_with_a_notice(write):
+    curves = read_curves(write("train.log", styled("Epoch 1/1 loss {t} val_loss {v}")))
+    assert curves.runs[0].val.tolist() == VAL and "read as one run" in curves.notices[1]
+
+
+def test_abbreviated_columns_count_only_in_pairs(write, coi):
+    table = "epoch,{},va_loss\n1,0.8,0.9\n2,0.6,0.7\n"
+    (run,) = read_curves(write("pair.csv", table.format("tr_loss")))
+    assert (run.train.tolist(), run.val.tolist()) == ([0.8, 0.6], [0.9, 0.7])
+    coi("runs", write("alone.csv", table.format("ce_loss"))).refused("--val")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Choose the columns that hold validation, training, epoch, run and group."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -79,7 +80,11 @@ def _choose(
     headerless: bool,
     options: ReadOptions,
 ) -> Roles:
-    meanings = {name: replace(parse_name(alias), declared=way) for name, alias, way in aliased}
+    full = column_names.spelled_out(alias for _, alias, _ in aliased)
+    meanings = {
+        name: replace(parse_name(full.get(alias, alias)), declared=way)
+        for name, alias, way in aliased
+    }
     columns = list(meanings)
     metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
     options = _as_tuned(options, metrics)
@@ -228,8 +233,15 @@ def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]
         found = {name: own for name, own in metrics.items() if own.split == split and tier(own)}
         if found:
             cadence = min(own.cadence for own in found.values())
-            return [name for name, own in found.items() if own.cadence == cadence]
+            return _top_one([name for name, own in found.items() if own.cadence == cadence])
     return []
+
+
+def _top_one(names: list[str]) -> list[str]:
+    """Of top-1 and top-5, the first is the one that people mean."""
+    ones = [name for name in names if re.search(r"(?i)(top|acc|err|prec)\W?1(?!\d)", name)]
+    is_pair = len(ones) == 1 and set(names) == {ones[0], ones[0].replace("1", "5")}
+    return ones if is_pair else names
 
 
 def _partner(sense: ParsedName, val: str, metrics: dict[str, ParsedName]) -> str | None:

@@ -7,11 +7,8 @@ import numpy as np
 from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli._util.wording import count
 from coi_cli.errors import CoiError
-from coi_cli.readers.console.lines import (
-    EPOCH,
-    LAST_EPOCH,
-    STEP,
-)
+from coi_cli.readers.console import series
+from coi_cli.readers.console.fields import EPOCH, LAST_EPOCH, STEP
 from coi_cli.readers.console.log import PATTERN_ADVICE, PrintedLog
 from coi_cli.readers.source import NoCurveError
 
@@ -24,25 +21,31 @@ class Evaluations:
     def __init__(self, log: PrintedLog, val: str, train: str | None) -> None:
         self.log = log
         self.notices: list[str] = []
-        rows, values = log.column(val)
+        rows, values = series.of_one_source(log, *log.column(val))
         self.trained = log.training_rows(train)[0] if train else rows[:0]
         self.counter = self._choose_counter(rows)
         labels = log.counter_at(self.counter, rows)
         kept = self._evaluations(rows, values, labels)
         self.rows, self.labels = rows[kept], labels[kept]
+        series.check_not_interleaved(log, self.rows, self.labels)
+        self.notices += series.check_whole_evaluations(log, self.rows, val)
         if self.counter == STEP and log.progress[self.rows].all():
             self.labels = self.labels * np.nan  # Those steps count an evaluation's batches.
         self._check_is_curve(val, values[kept])
+        if len(kept) > 1 and (self.labels == self.labels[0]).all() and not log.growing:
+            self.notices.append(
+                f"{log.path}: every evaluation has {self.counter} {self.labels[0]:g}. They were "
+                "read as one run, which is wrong if each is a fit of its own."
+            )
 
     def _choose_counter(self, rows: Ints) -> str:
-        """The epoch, unless several evaluations share one and their own steps tell them apart."""
+        """The epoch, unless several evaluations share one and their steps tell them apart."""
         if not self.log.has(EPOCH):
             return STEP
         shared = np.diff(self.log.counter_at(EPOCH, rows)) == 0
-        steps_rise = (
-            self.log.own(STEP, rows).all() and (np.diff(self.log.counter_at(STEP, rows)) > 0).all()
-        )
-        return STEP if 2 * shared.sum() > len(shared) and steps_rise else EPOCH
+        if 2 * shared.sum() <= len(shared):
+            return EPOCH
+        return STEP if (np.diff(self.log.counter_at(STEP, rows)) > 0).all() else EPOCH
 
     def _evaluations(self, rows: Ints, values: Floats, labels: Floats) -> Ints:
         kept = np.flatnonzero(~self._after_summary(rows, labels))

@@ -2,26 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from coi_cli.column_names import SPLITS, parse_name
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
-from coi_cli.readers.console.lines import (
-    COUNTERS,
-    EPOCH,
-    LONGEST_LINE,
-    RATE,
-    SECONDS,
-    Form,
-    without_colours,
-)
+from coi_cli.readers.console.fields import LONGEST_LINE, without_colours
+from coi_cli.readers.console.headings import with_headings_applied
+from coi_cli.readers.console.lines import Form
 from coi_cli.readers.console.log import PrintedLog
 from coi_cli.readers.console.scanning import Printed, Scanner
 from coi_cli.readers.console.tabulation import Tabulation
-from coi_cli.readers.formats.cells import is_number
+from coi_cli.readers.formats.cells import is_number, without_commas
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoCurveError
 from coi_cli.readers.table import Table
@@ -33,7 +27,7 @@ def read_printed(
     blocks: Iterable[bytes], path: Path, options: ReadOptions, growing: bool = False
 ) -> Table:
     if options.pattern is None:
-        printed = _with_phases(Scanner().scan(blocks))
+        printed = with_headings_applied(Scanner().scan(blocks))
         return Tabulation(PrintedLog(printed, path, options, growing)).table()
     pattern = _compiled(options.pattern)
     printed = _matches(pattern, blocks, path)
@@ -49,35 +43,6 @@ def read_printed(
     return Tabulation(PrintedLog(printed, path, options, growing), mode).table()
 
 
-def _with_phases(printed: Printed) -> Printed:
-    """A line such as "Validation:" gives its split to the next, if no name has one.
-
-    So do the running averages of a validation loop, to the summary under them.
-    """
-    names = {name for own in printed.forms for name in own.names}
-    is_marked = any(parse_name(name).split in ("val", "test") for name in names)
-    forms, form = list(printed.forms), printed.form.copy()
-    heads = printed.where(
-        own.phase and SPLITS[own.phase.lower()] != "train" and (own.is_progress or not is_marked)
-        for own in forms
-    )
-    heads[:-1] &= ~printed.where(
-        own.is_progress or (is_marked and EPOCH in own.names) for own in forms
-    )[1:]
-    renamed: dict[Form, int] = {}
-    for row in (np.flatnonzero(heads[:-1] & (np.diff(printed.line) <= 2)) + 1).tolist():
-        own, phase = forms[form[row]], forms[printed.form[row - 1]].phase
-        if not any(parse_name(name).split for name in own.names):
-            kept = (*COUNTERS, RATE, SECONDS)
-            own = replace(own, names=tuple(n if n in kept else f"{phase} {n}" for n in own.names))
-            if own not in renamed:
-                renamed[own] = len(forms)
-                printed.examples[len(forms)] = printed.examples[form[row]]
-                forms.append(own)
-            form[row] = renamed[own]
-    return replace(printed, forms=forms, form=form)
-
-
 def _compiled(text: str) -> re.Pattern[str]:
     try:
         pattern = re.compile(text)
@@ -91,22 +56,22 @@ def _compiled(text: str) -> re.Pattern[str]:
 def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> Printed:
     forms: dict[Form, int] = {}
     examples: dict[int, tuple[int, str]] = {}
-    rows, values = [], []
+    rows: list[tuple[int, int]] = []
+    values: list[str] = []
     for number, line in _lines(blocks):
         for found in pattern.finditer(line):
             cells = {name: own.strip(",;%") for name, own in found.groupdict().items() if own}
-            if bad := [own for own in cells.values() if not is_number(own)]:
+            if bad := [own for own in cells.values() if not is_number(own.replace(",", ""))]:
                 raise CoiError(
                     f"{path}, line {number}: `pattern` found {bad[0][:40]!r}, which is no number."
                 )
             form = forms.setdefault(Form(tuple(cells), "table"), len(forms))
             examples.setdefault(form, (number, line))
             rows.append((form, number))
-            values += [float(own.replace(",", ".")) for own in cells.values()]
+            values += cells.values()
     form_of, line_of = np.array(rows, dtype=np.int32).reshape(-1, 2).T
-    return Printed(
-        list(forms), form_of, line_of, np.array(values), np.full(len(rows), np.nan), examples
-    )
+    numbers = np.array(without_commas(pa.array(values, pa.string())).to_pylist(), dtype=float)
+    return Printed(list(forms), form_of, line_of, numbers, np.full(len(rows), np.nan), examples)
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str]]:

@@ -11,12 +11,15 @@ import pyarrow as pa
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli._util.parallel import one_ahead
-from coi_cli.readers.console import lines
-from coi_cli.readers.console.lines import LONGEST_LINE, Form, Shape
+from coi_cli.readers.console import aligned
+from coi_cli.readers.console.fields import LONGEST_LINE
+from coi_cli.readers.console.lines import Form, Shape, understand
+from coi_cli.readers.formats.cells import without_commas
 
 _MOST_SHAPES = 50_000
 _STAMP_WIDTH = 19
 _CACHED_BYTES = 2**16
+_NAME_DIGITS = 2
 _NOTHING = Shape(Form())
 # A digit becomes 0, and whatever is not ASCII text a space, so that positions stay the same.
 _TO_SHAPE = bytes(
@@ -129,7 +132,7 @@ class Scanner:
         if text not in self._shapes:
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes.clear()
-            self._shapes[text] = lines.understand(text.decode("latin-1")) or _NOTHING
+            self._shapes[text] = understand(text.decode("latin-1")) or _NOTHING
         return self._shapes[text]
 
     def _number_of(self, form: Form) -> int:
@@ -139,26 +142,27 @@ class Scanner:
         """A row's values by the names of the header above it."""
         self._header = form.header or self._header
         cells = (
-            lines.cells_of(text.encode("ascii", "replace").decode().replace("?", " "))
+            aligned.cells_of(text.encode("ascii", "replace").decode().replace("?", " "))
             if form.is_row
             else []
         )
         if len(cells) != len(self._header):
             return {}
-        return dict(chain.from_iterable(map(lines.cell_values, self._header, cells)))
+        return dict(chain.from_iterable(map(aligned.cell_values, self._header, cells)))
 
 
 def _split_by_shape(block: bytes) -> tuple[bytes, Ints, Any]:
     """The block, where its lines end, and their shapes as an Arrow dictionary."""
     if not block.isascii():
         block = block.replace("\N{MINUS SIGN}".encode(), b"-")
+        block = block.replace("\N{RIGHTWARDS ARROW}".encode(), b"->")
     shaped = _shaped(block, np.frombuffer(block, dtype=np.uint8))
     ends = np.flatnonzero(shaped == 10)
     return block, ends, _texts(shaped, np.append(0, ends + 1), pa.binary()).dictionary_encode()
 
 
 def _shaped(block: bytes, data: Array) -> Array:
-    """The block with its digits as 0, but for those that start a name's number, as in top-5."""
+    """The block with its digits as 0, but for those in a name, as in top-5 or mAP_75."""
     shaped = np.frombuffer(bytearray(block).translate(_TO_SHAPE), dtype=np.uint8)
     for start in range(0, len(data), _CACHED_BYTES):
         own, result = (array[start : start + _CACHED_BYTES + 2] for array in (data, shaped))
@@ -166,8 +170,10 @@ def _shaped(block: bytes, data: Array) -> Array:
         letter = lower - np.uint8(ord("a")) < 26
         in_name = (letter | (own == ord("_")) | (own == ord("@")))[1:-1]
         in_name |= (own[1:-1] == ord("-")) & letter[:-2] & (lower[:-2] != ord("e"))
-        kept = np.flatnonzero(in_name & (result[2:] == ord("0"))) + 2
-        result[kept] = own[kept]
+        kept = np.flatnonzero(in_name & (result[2:] == ord("0"))) + 2 + start
+        for _ in range(_NAME_DIGITS):  # A block ends with a line, so this stays within it.
+            shaped[kept] = data[kept]
+            kept = kept[data[kept + 1] - np.uint8(ord("0")) < 10] + 1
     return shaped
 
 
@@ -189,6 +195,8 @@ def _numbers_in(data: Array, starts: Ints, kind: Ints, shapes: list[Shape], size
     bounds += np.repeat(starts.astype(np.int32), counts)
     # Every second piece is a number, and the others are the text between.
     numbers = _texts(data, bounds, pa.string()).take(np.arange(0, len(bounds), 2, dtype=np.int32))
+    if any(own.has_commas for own in shapes):
+        numbers = without_commas(numbers)
     values: Floats = np.array(numbers.cast(pa.float64()))
     return values
 

@@ -3,22 +3,24 @@
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Flags, Floats, Ints
-from coi_cli.column_names import parse_name
+from coi_cli._util.wording import listing
+from coi_cli.column_names import parse_name, spelled_out
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import Roles, find_roles
 from coi_cli.readers.assembly.numbered_sets import numbered_sets_as_splits, with_first_set_checked
 from coi_cli.readers.console.evaluations import Evaluations
-from coi_cli.readers.console.lines import (
-    COUNTERS,
+from coi_cli.readers.console.fields import (
     EPOCH,
     LAST_EPOCH,
     LAST_STEP,
+    NOT_METRICS,
     RATE,
     SECONDS,
     printable,
@@ -28,6 +30,7 @@ from coi_cli.readers.source import NoColumnYetError, NoCurveError
 from coi_cli.readers.table import Table
 
 _ORDER = "order"
+_OPENING_POINTS = 4
 
 
 class Tabulation:
@@ -54,11 +57,7 @@ class Tabulation:
         for form, number in zip(forms, lines.tolist(), strict=True):
             if number:
                 settled.update(dict.fromkeys(form.names, 0 if form.is_progress else number))
-        splits = {
-            name: parse_name(name).split
-            for name in settled
-            if name not in (*COUNTERS, RATE, SECONDS)
-        }
+        splits = {name: parse_name(name).split for name in settled if name not in NOT_METRICS}
 
         def is_rare(name: str) -> bool:
             usual = max(settled[other] for other in splits if splits[other] == splits[name])
@@ -69,38 +68,48 @@ class Tabulation:
         return [name for name in splits if name == self.log.options.val or not is_rare(name)]
 
     def _roles(self, names: list[str]) -> Roles:
-        scored = [name for name in names if parse_name(name).split in ("val", "test")]
+        self.numbered = numbered_sets_as_splits(names, self.log.options.val)
+        self.aliases = spelled_out(names) | self.numbered
+        meanings = (parse_name(self.aliases.get(name, name)) for name in names)
+        is_scored = (own.split in ("val", "test") for own in meanings)
+        scored = list(compress(names, is_scored))
         if not scored and not self.log.options.val:
             error = NoColumnYetError if names and self.log.growing else NoCurveError
-            found = f" It prints only {', '.join(names[:5])}." if names else ""
+            unmarked = listing(name for name in names if not parse_name(name).split)
+            found = f" If it is among {unmarked}, name it with `val`." if unmarked else ""
             raise error(
                 f"{self.log.path} is text with no validation curve.{found} {PATTERN_ADVICE}"
             )
         mode = self.mode or ("min" if self._falls(names) else None)
         self.modes = {name: mode for name in scored if mode and not parse_name(name).key}
-        self.aliases = numbered_sets_as_splits(names, self.log.options.val)
         outline = Table(self.log.path, names, 0, str).with_hints(
             modes=self.modes, aliases=self.aliases
         )
         try:
             return find_roles(outline, replace(self.log.options, epoch_column=None))
         except CoiError as error:
-            if max((len(self.log.column(own)[0]) for own in scored), default=2) < 2:
+            most = max((len(self.log.column(own)[0]) for own in scored), default=np.inf)
+            if most < 2:
                 raise NoCurveError(
                     f"{self.log.path} is text with no validation curve. {PATTERN_ADVICE}"
                 ) from None
-            if self.log.growing and any(not parse_name(own).key for own in scored):
+            # A few more lines may show that a name was a setting, or which way a value goes.
+            may_settle = most <= _OPENING_POINTS or any(not parse_name(own).key for own in scored)
+            if self.log.growing and may_settle:
                 raise NoColumnYetError(str(error)) from None
             raise
 
     def _falls(self, names: list[str]) -> bool:
-        """A number that is called only "val" is a loss if the one called "train" goes down."""
-        bare = [
-            name for name in names if parse_name(name).split == "train" and not parse_name(name).key
-        ]
-        values = self.log.column(bare[0])[1] if bare else np.empty(0)
-        values = values[np.isfinite(values)]
-        return len(values) > 1 and bool(values[-1] < values[0])
+        """Whether numbers called only "train" and "val" both start by falling, as losses do."""
+        falls: dict[bool, bool] = {}
+        for name in names:
+            if (meaning := parse_name(name)).split and not meaning.key:
+                values = self.log.column(name)[1]
+                values = values[np.isfinite(values)]
+                later = values[-1:] if meaning.split == "train" else values[1:_OPENING_POINTS]
+                fell = len(values) > 1 and bool(later.mean() < values[0])
+                falls.setdefault(meaning.split == "train", fell)
+        return len(falls) == 2 and all(falls.values())
 
     def table(self) -> Table:
         names, roles, name = self.names, self.roles, self.val
@@ -112,7 +121,7 @@ class Tabulation:
                 np.arange(len(rows)) * np.append(True, np.diff(labels) != 0)
             )
             columns = {self.counter: labels}
-            if within.any() and (self.log.growing or len(np.unique(labels)) > 1):
+            if within.any():
                 columns[_ORDER] = labels + within * 1e-7
             last = LAST_EPOCH if self.counter == EPOCH else LAST_STEP
             if (
@@ -151,8 +160,8 @@ class Tabulation:
             notices=(self._reading(roles, load, counted), *self.found.notices),
         )
         ends_in = [own for own in (LAST_EPOCH, LAST_STEP) if own in columns]
-        if self.aliases and not self.log.options.val:
-            table = with_first_set_checked(table, self.aliases)
+        if self.numbered and not self.log.options.val:
+            table = with_first_set_checked(table, self.numbered)
         return table.with_hints(
             modes=self.modes,
             aliases=self.aliases,

@@ -47,6 +47,13 @@ def has_decimal_commas(cells: Iterable[str], delimiter: str | None) -> bool:
     return delimiter == ";" or not all(map(_THOUSANDS.fullmatch, marked))
 
 
+def without_commas(numbers: Any) -> Any:
+    """Printed numbers, in which a comma marks thousands unless one of them rules that out."""
+    marked = pc.unique(numbers.filter(pc.match_substring(numbers, ","))).to_pylist()
+    plain = pc.replace_substring_regex(numbers, r",(\d{3}(,|\.))", r"\1")
+    return pc.replace_substring(plain, ",", "." if has_decimal_commas(marked, None) else "")
+
+
 def has_thousands_commas(cells: Iterable[str]) -> bool:
     """As in 865,394,000. Without a group that starts with 0, it may be a list: 128,256,512."""
     marked = [cell.partition(".")[0] for cell in cells if "," in cell]

@@ -1,0 +1,58 @@
+"""Tables that a job prints a row at a time, under a header."""
+
+import re
+from functools import reduce
+
+from coi_cli.column_names import EPOCH_NAMES, STEP_NAMES, normalise, parse_name
+from coi_cli.readers.console.fields import (
+    EPOCH,
+    ESCAPE,
+    LAST_EPOCH,
+    LAST_STEP,
+    NUMBER,
+    RATE,
+    SECONDS,
+    STEP,
+    blanked,
+)
+
+_WIDEST = 400
+_CELL_BREAK = re.compile(r"\s*[|\t]\s*|\s{2,}")
+_CELL = re.compile(rf"(?:[\s|*+]|(?:{NUMBER}|\d[\d:/]*|No log|None|-)(?:%|m?s)?(?![^\s|*]))+")
+
+
+def header_of(text: str) -> tuple[str, ...]:
+    """The names over an aligned table that has a validation column."""
+    if len(text) > _WIDEST or re.search(r"[:=,]|(?<![\w@.-])\d|\d\.\d{3}", text):
+        return ()
+    spaced = [cell for cell in _CELL_BREAK.split(text.strip(" \t|")) if cell]
+    for cells in (spaced, text.replace("|", " ").split()):
+        meanings = [parse_name(cell) for cell in cells if len(cell.split()) <= 3]
+        scored = any(own.split in ("val", "test") and own.mode for own in meanings)
+        if scored and len(meanings) == len(cells) >= 2:
+            return tuple(cell for cell in cells if cell != "cp")  # skorch's mark for a checkpoint.
+    return ()
+
+
+def is_row(text: str) -> bool:
+    """Whether a line holds only numbers, times and blanks."""
+    cells = cells_of(text) if len(text) < _WIDEST else []
+    return len(cells) > 1 and all(map(_CELL.fullmatch, cells))
+
+
+def cells_of(line: str) -> list[str]:
+    return re.findall(r"No log|[^\s|*]+", re.sub(r"(?<!\S)\+(?!\S)", "", blanked(ESCAPE, line)))
+
+
+def cell_values(title: str, cell: str) -> list[tuple[str, float]]:
+    """What a cell gives, under the names that printed values have."""
+    name, parts = normalise(title), cell.removesuffix("%").split("/")
+    if name == "time" and ":" in cell and cell.replace(":", "").isdecimal():
+        seconds = reduce(lambda total, own: 60 * total + float(own or 0), cell.split(":"), 0.0)
+        return [(SECONDS, seconds)]
+    if not all(re.fullmatch(NUMBER, own) for own in parts):
+        return []
+    if name in (*EPOCH_NAMES, *STEP_NAMES):
+        names = (EPOCH, LAST_EPOCH) if name in EPOCH_NAMES else (STEP, LAST_STEP)
+        return list(zip(names, map(float, parts), strict=False))
+    return [(title, float(parts[0]))] if parse_name(title).mode or name == RATE else []

@@ -1,0 +1,58 @@
+"""A line such as "Validation:" names the split of the values under it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coi_cli.column_names import SPLITS, parse_name
+from coi_cli.readers.console.fields import EPOCH, NOT_METRICS, STEP
+from coi_cli.readers.console.lines import Form
+from coi_cli.readers.console.scanning import Printed
+
+
+def with_headings_applied(printed: Printed) -> Printed:
+    """Headings count if no name has a validation split of its own.
+
+    The running averages of a validation loop always head the summary under them.
+    """
+    names = {name for own in printed.forms for name in own.names}
+    is_marked = any(parse_name(name).split in ("val", "test") for name in names)
+    forms, form = list(printed.forms), printed.form.copy()
+    phases = [SPLITS[own.phase.lower()] if own.phase else None for own in forms]
+    heads = printed.where(
+        phase in ("val", "test") and (own.is_progress or not is_marked)
+        for own, phase in zip(forms, phases, strict=True)
+    )
+    heads[:-1] &= ~printed.where(
+        own.is_progress or (is_marked and EPOCH in own.names) for own in forms
+    )[1:]
+    # With nothing to mark the next epoch's start, a second line could be its training value.
+    has_sections = not is_marked and (EPOCH in names or "train" in phases)
+    renamed: dict[Form, int] = {}
+    for head in np.flatnonzero(heads[:-1] & (np.diff(printed.line) <= 2)).tolist():
+        phase = forms[printed.form[head]].phase
+        for row in _section(printed, head + 1) if has_sections else [head + 1]:
+            own = printed.forms[printed.form[row]]
+            if any(parse_name(name).split for name in own.names):
+                break
+            own = replace(
+                own, names=tuple(n if n in NOT_METRICS else f"{phase} {n}" for n in own.names)
+            )
+            if own not in renamed:
+                renamed[own] = len(forms)
+                printed.examples[len(forms)] = printed.examples[form[row]]
+                forms.append(own)
+            form[row] = renamed[own]
+    return replace(printed, forms=forms, form=form)
+
+
+def _section(printed: Printed, first: int) -> range:
+    """The lines that follow on from `first` with no gap, each with new metrics and no counter."""
+    seen, end = {EPOCH, STEP, *printed.forms[printed.form[first]].names}, first + 1
+    while end < len(printed.form) and printed.line[end] == printed.line[end - 1] + 1:
+        own = printed.forms[printed.form[end]]
+        if not own.names or own.is_progress or not seen.isdisjoint(own.names):
+            break
+        seen.update(own.names)
+        end += 1
+    return range(first, end)
