@@ -12,6 +12,8 @@ SCALES = ("raw", "fraction", "percent")
 
 CLEAR_OF_ZERO = 0.05
 """A loss that is above this, and then exactly 0, did not fall or round to it."""
+HIGH_FILLERS = tuple(10.0**power - less for power in range(3, 13) for less in (1, 0))
+"""999, 1000, 9999 and so on, with which a loss is often set up before its first evaluation."""
 _SPLIT_PREFIX = re.compile(r"(?i)^(val|valid|validation|eval|test)[_/ .-](epoch_)?")
 
 Values = TypeVar("Values", float, Floats)

@@ -9,7 +9,7 @@ from typing import Any
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, suggest
 from coi_cli.live.stopper import FrameworkStopper
-from coi_cli.metric import CLEAR_OF_ZERO, Metric
+from coi_cli.metric import CLEAR_OF_ZERO, HIGH_FILLERS, Metric
 from coi_cli.policy import Policy
 
 RuleOrPolicy = str | os.PathLike[str] | Policy
@@ -60,13 +60,14 @@ class Monitor:
         return self.stopper.update(self.evaluated(logs.get(self.val)), logs.get(self.train))
 
     def evaluated(self, value: Any) -> Any:
-        """None for the 0 that some jobs log as a loss when they skip an evaluation."""
-        if value is None or value != 0 or not parse_name(self.val).is_loss:
+        """None for the 0, -1 or 999 that some jobs log as a loss when they skip an evaluation."""
+        if value is None or value not in (0, -1, *HIGH_FILLERS) or not parse_name(self.val).is_loss:
             return value
         best = self.stopper.best_value
-        if best is not None and best <= CLEAR_OF_ZERO:
+        if best is not None and value <= 0 and best <= (CLEAR_OF_ZERO if value == 0 else 0):
             return value
-        warnings.warn(f"{self.val} is exactly 0, which coi reads as not evaluated.", stacklevel=2)
+        notice = f"{self.val} is exactly {float(value):g}, which coi reads as not evaluated."
+        warnings.warn(notice, stacklevel=2)
         return None
 
     def absence(self, logged: Iterable[str]) -> str:

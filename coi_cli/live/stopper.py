@@ -184,8 +184,8 @@ class Stopper:
         return f"<Stopper {self.setting}: {self}>"
 
     def _is_not_evaluated(self, val: float) -> bool:
-        """A run that starts with NaN uses it for "not evaluated", for as long at a time."""
-        self._nans_in_a_row = self._nans_in_a_row + 1 if math.isnan(val) else 0
+        """A run that starts with NaN or infinity means "not evaluated" by it, for as long again."""
+        self._nans_in_a_row = 0 if math.isfinite(val) else self._nans_in_a_row + 1
         if not self.points:
             self._nans_at_start = max(self._nans_at_start, self._nans_in_a_row)
         return 0 < self._nans_in_a_row <= self._nans_at_start

@@ -7,6 +7,7 @@ import pytest
 from helpers import NAN, SMALL, needs
 
 from coi_cli import CoiError, Stopper, read_curves
+from coi_cli.live.monitoring import Monitor
 
 
 def log(values, name="val_loss"):
@@ -26,6 +27,11 @@ def values(path, **options):
         ([0, 0, 0, 0.7, 0.6, 0.5], [0.7, 0.6, 0.5]),
         ([0.9, 0.8, 0, 0.6, 0.5], [0.9, 0.8, 0.6, 0.5]),
         ([NAN, NAN, 0.7, NAN, NAN, 0.6, NAN, NAN], [0.7, 0.6]),
+        (["inf", "inf", 0.7, "inf", "inf", 0.6, "inf"], [0.7, 0.6]),
+        ([-1, -1, 0.7, -1, -1, 0.6, -1], [0.7, 0.6]),
+        ([0.9, -1, 0.7, -1, -1, -1, 0.6], [0.9, 0.7, 0.6]),
+        ([999, 999, 0.7, 999, 999, 0.6, 999], [0.7, 0.6]),
+        ([0.9, 1e9, 0.7, 1e9, 0.6, 1e9, 0.5], [0.9, 0.7, 0.6, 0.5]),
         ([v for v in (0.9, 0.8, 0.7, 0.6) for _ in range(3)][:-1], [0.9, 0.8, 0.7, 0.6]),
     ],
 )
@@ -41,6 +47,51 @@ def test_a_value_that_really_falls_to_zero_stays(logged, name, write):
     assert values(write("log.csv", log(logged, name))) == logged
 
 
+@pytest.mark.parametrize(
+    ("logged", "name"),
+    [
+        ([0.2, -0.5, -1, -1], "val_loss"),
+        ([-1, -1, 3, 5], "val_reward"),
+        ([1000, 700, 500], "val_loss"),
+        ([90, 80, 1000, 1000], "val_ppl"),
+    ],
+)
+def test_a_round_value_that_may_be_real_stays(logged, name, write):
+    assert values(write("log.csv", log(logged, name))) == logged
+
+
+@pytest.mark.parametrize("filler", [0, -1, 999, 1e9])
+def test_a_callback_passes_over_fillers(filler):
+    monitor = Monitor.of("patience:n=1", "val_loss", "loss", {})
+    with pytest.warns(UserWarning, match="not evaluated"):
+        stops = [monitor.update({"val_loss": own}) for own in [filler, filler, 0.7, filler, 0.6]]
+    assert not any(stops) and (monitor.stopper.points, monitor.stopper.best_value) == (2, 0.6)
+
+
+def test_rows_of_several_models_with_no_counter_draw_a_notice_and_stop_nothing(coi):
+    table = b"model,val_loss\na,0.5\nb,0.9\na,0.4\nb,0.8\n"
+    result = coi("watch", "--rule", "patience:n=1", stdin=table)
+    assert result.status == 3 and "--run-column model" in result.err
+    assert coi("runs", "--run-column", "model", stdin=table).table["last_val"].tolist() == [
+        0.4,
+        0.8,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "epoch,type,loss\n1,train,2\n1,val,0.7\n2,train,1\n2,val,0.6\n"),
+        ("a.csv", "epoch,mode,loss,top1\n1,train,2,\n1,val,,0.7\n2,train,1,\n2,val,,0.6\n"),
+        ("a.csv", "Epoch: 1, Loss: 2.0, Val Loss: 0.7\nEpoch: 2, Loss: 1.0, Val Loss: 0.6\n"),
+        ("a.md", "| Epoch | Validation Loss |\n|:---:|:---:|\n| 1.0 | 0.7 |\n| 2.0 | 0.6 |\n"),
+        ("a.dat", "# epoch train_loss val_loss\n1 2.0 0.7\n2 1.0 0.6\n"),
+    ],
+)
+def test_home_made_tables(name, text, write):
+    assert values(write(name, text)) == [0.7, 0.6]
+
+
 def test_nothing_live_stops_on_a_doubtful_value(coi):
     result = coi("watch", "--rule", "patience:n=1", stdin=log([0.9, 0, 0, 0]).encode())
     assert result.status == 3 and "may mean not evaluated" in result.err
@@ -48,12 +99,13 @@ def test_nothing_live_stops_on_a_doubtful_value(coi):
     coi("runs", stdin=log([0] * 4).encode()).refused("0 in every row", "--val")
 
 
-def test_a_stopper_learns_from_its_start_what_nan_means():
+@pytest.mark.parametrize("gap", [NAN, np.inf])
+def test_a_stopper_learns_from_its_start_what_nan_means(gap):
     stopper = Stopper("patience:n=5")
-    assert not any(map(stopper.update, [NAN, NAN, 0.5, NAN]))
+    assert not any(map(stopper.update, [gap, gap, 0.5, gap]))
     resumed = Stopper("patience:n=5")
     resumed.load_state_dict(stopper.state_dict())
-    assert [resumed.update(NAN), resumed.update(NAN)] == [False, True]
+    assert [resumed.update(gap), resumed.update(gap)] == [False, True]
 
 
 @pytest.mark.parametrize(("last", "points"), [("0.", 3), ("0", 3), ("0.5123", 4), ("0.51", 4)])

@@ -6,7 +6,8 @@ import numpy as np
 
 from coi_cli._util.arrays import Flags, Floats
 from coi_cli._util.wording import count
-from coi_cli.metric import CLEAR_OF_ZERO
+from coi_cli.column_names import ParsedName
+from coi_cli.metric import CLEAR_OF_ZERO, HIGH_FILLERS
 
 _LONGEST_DOUBT = 30
 """Points. A value that has stood for longer is not waiting for the next evaluation."""
@@ -22,15 +23,21 @@ class Placeholders:
 def may_hold_any(values: Floats) -> bool:
     """A quick test, which spares most runs the closer look. NaN is not above 0 either."""
     return len(values) > 0 and not (
-        np.abs(values).min() > 0 and (len(values) < 2 or values[0] != values[1])
+        values.min() > 0
+        and values[:2].max() < HIGH_FILLERS[0]
+        and (len(values) < 2 or values[0] != values[1])
     )
 
 
-def find_placeholders(values: Floats, mode: str, is_loss: bool, from_store: bool) -> Placeholders:
+def find_placeholders(
+    values: Floats, mode: str, name: ParsedName, from_store: bool
+) -> Placeholders:
     """`values` are one run's, in order. Experiment trackers (`from_store`) repeat stale ones."""
-    if (rows := _unevaluated_nans(values)).any():
+    if (rows := _unevaluated(~np.isfinite(values))).any():
         return Placeholders(rows)
-    if (rows := _zeros(values, mode, is_loss)).any():
+    if (rows := _fillers(values, mode, name.is_bounded)).any():
+        return Placeholders(rows, f"read each {values[rows][0]:g} as not evaluated")
+    if (rows := _zeros(values, mode, name.is_loss)).any():
         return Placeholders(rows, f"read {count(int(rows.sum()), 'zero')} as not evaluated")
     lengths = np.diff(
         np.flatnonzero(np.append(True, values[1:] != values[:-1])), append=len(values)
@@ -60,11 +67,22 @@ def _period(evaluated: Flags, fewest_gaps: int) -> int:
     return period if regular and period > 1 and evaluated.argmax() <= period else 0
 
 
-def _unevaluated_nans(values: Floats) -> Flags:
-    """NaN up to the first value, and from then on as often as the evaluations' spacing explains."""
-    missing = np.isnan(values)
+def _fillers(values: Floats, mode: str, is_bounded: bool) -> Flags:
+    """The -1 of a metric that is otherwise never negative, or a loss's 999."""
+    low: Flags = values == -1
+    if low.any() and (mode == "min" or is_bounded) and not (values[~low] < 0).any():
+        return low
+    highest = values.max()
+    high: Flags = (values == highest) & (mode == "min" and highest in HIGH_FILLERS)
+    if high.all() or not high.any():
+        return high
+    return _unevaluated(high) if high.sum() > 1 else np.zeros_like(high)
+
+
+def _unevaluated(missing: Flags) -> Flags:
+    """Those up to the first value, and then as many as the evaluations' spacing explains."""
     if missing.all() or not missing.any():
-        return np.zeros(len(values), dtype=bool)
+        return np.zeros(len(missing), dtype=bool)
     leading = int(missing.argmin())
     spacing = max(leading, _period(~missing, 2) - 1)
     trailing = int(missing[::-1].argmin())

@@ -28,6 +28,7 @@ from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
 from coi_cli.readers.table import Labels, Numbers, Table
 
 Rows = slice | Ints
+_NAMES_OF_MODELS = ("model", "model name", "name", "experiment", "config", "method", "fold", "seed")
 
 
 class TableReader:
@@ -44,11 +45,6 @@ class TableReader:
         self.options = options
         self.roles = roles = find_roles(table, options)
         self.notices = list(table.notices)
-        if roles.is_guess:
-            self.notices.append(
-                f"{table.path}: no column is marked as validation, so {roles.val}, its only "
-                "evaluation metric, is taken for it. To confirm that, name it with `val`."
-            )
         if not table.rows:
             raise NoPointsYetError(f"{table.path} has no rows of data. Pass a log with some.")
         self._check_pairing()
@@ -67,6 +63,7 @@ class TableReader:
         self.stopped = table.labels(flag) if flag else None
         self.metric = self._metric()
         self._check_values()
+        self._doubt = self._doubt_about_the_table()
 
     def runs(self) -> list[Run]:
         found = []
@@ -78,7 +75,7 @@ class TableReader:
             parts = self._evaluations(name, rows, val)
             for number, part in enumerate(parts, start=1):
                 run = self._run(name, group, rows, part)
-                run.doubt = "its validation column is a guess" if self.roles.is_guess else doubt
+                run.doubt = self._doubt or doubt
                 unnamed_number = None if name else self.table.hints.run_number
                 run.number = number if len(parts) > 1 else unnamed_number
                 found.append(run)
@@ -130,6 +127,26 @@ class TableReader:
                     f"{table.path}, {table.place(int(unlabelled.argmax()))} has a validation value "
                     f"but no {self.roles.epoch}. Fill it in, or pass `epoch_column='none'`."
                 )
+
+    def _doubt_about_the_table(self) -> str | None:
+        table, roles = self.table, self.roles
+        if roles.is_guess:
+            self.notices.append(
+                f"{table.path}: no column is marked as validation, so {roles.val}, its only "
+                "evaluation metric, is taken for it. To confirm that, name it with `val`."
+            )
+            return "its validation column is a guess"
+        if roles.epoch or roles.step or roles.run or self.options.run_column:
+            return None
+        column = first_named(table.names, _NAMES_OF_MODELS)
+        codes = table.labels(column).codes[self.val.present] if column else np.empty(0)
+        if (models := len(np.unique(codes))) > 1:
+            self.notices.append(
+                f"{table.path}: its rows are read as one run, though {column} varies. Pass "
+                f"`run_column={column!r}` to tell runs apart, or `run_column='none'` to confirm."
+            )
+        # A name for each row may be that of a checkpoint.
+        return "its rows may belong to several runs" if 1 < models < len(codes) else None
 
     def _check_unnamed(self, rows: Rows) -> None:
         evaluated = np.arange(self.table.rows)[rows][self.val.present[rows]]
@@ -190,13 +207,13 @@ class TableReader:
         found = find_placeholders(
             val.values[at].astype(float, copy=False),
             self.roles.mode,
-            parse_name(column).is_loss,
+            parse_name(column),
             from_store=self.val_stamps is not None,
         )
         if found.rows.all() and len(self.members) == 1:
             raise NoColumnYetError(
-                f"{self._where(name)}: {column} is 0 in every row, so it was not evaluated. "
-                "Pick another column with `val` or `metric`."
+                f"{self._where(name)}: {column} is {val.values[at[0]]:g} in every row, so it was "
+                "not evaluated. Pick another column with `val` or `metric`."
             )
         if found.notice or found.doubt:
             self.notices.append(f"{self._where(name)}, {column}: {found.notice or found.doubt}.")

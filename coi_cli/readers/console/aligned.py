@@ -25,6 +25,7 @@ def header_of(text: str) -> tuple[str, ...]:
     """The names over an aligned table that has a validation column."""
     if len(text) > _WIDEST or re.search(r"[:=,]|(?<![\w@.-])\d|\d\.\d{3}", text):
         return ()
+    text = text.lstrip("# ")
     spaced = [cell for cell in _CELL_BREAK.split(text.strip(" \t|")) if cell]
     for cells in (spaced, text.replace("|", " ").split()):
         meanings = [parse_name(cell) for cell in cells if len(cell.split()) <= 3]

@@ -114,7 +114,7 @@ def is_table(opening: str) -> bool:
     width = len(layout.header)
     fitting = sum(abs(len(own) - width) <= 1 and any(map(is_number, own)) for own in rows)
     is_named = layout.headerless or not any(map(is_number, layout.header))
-    is_ruled = layout.delimiter == "|" and not all(own.count("|") for own in lines[:1])
+    is_ruled = layout.delimiter == "|" and ("|" not in lines[0] or "---" in "".join(rows[0]))
     return is_named and not is_ruled and fitting >= 0.7 * len(rows) - 1 and fitting > 0
 
 

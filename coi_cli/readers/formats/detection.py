@@ -14,6 +14,7 @@ _JSON = re.compile(r"""\s*(?:(?://|#|```).*\s+)*(?:\{\s*["'}]|\[\s*(?:[{\[\]"]|[
 # A small 8-byte length, its checksum, and then the tag of an event's wall time.
 _EVENTS = re.compile(rb"(?s).{3}\0{5}.{4}\x09")
 _JSON_LINE = re.compile(r'\{\s*("|$)|["}\]#]|//|```')
+_NAMED_NUMBER = re.compile(r"(?i)(?:loss|acc|accuracy) ?[:=] ?\d+\.\d+\s*(?:[,;]|\t|$)")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".ipynb")
 
 
@@ -48,6 +49,8 @@ def detect_log(source: Source) -> Format:
     kind, text = detect(source), source.opening
     if kind is Format.JSON and source.suffix not in _JSON_SUFFIXES and not _stays_json(text):
         return Format.PRINTED
+    if kind is Format.DELIMITED and _names_its_numbers(text):
+        return Format.PRINTED
     if kind is Format.DELIMITED and source.suffix not in (".csv", ".tsv"):
         is_text = (
             text.strip()
@@ -56,6 +59,13 @@ def detect_log(source: Source) -> Format:
         )
         return Format.PRINTED if is_text and not is_table(text) else kind
     return kind
+
+
+def _names_its_numbers(text: str) -> bool:
+    """Whether it has no header, and lines such as "Epoch: 1, Loss: 0.5", whatever it is called."""
+    lines = [own for own in text[:4096].splitlines()[:20] if own.strip()]
+    named = sum(bool(_NAMED_NUMBER.search(own)) for own in lines)
+    return named >= max(2, len(lines) - 1) and bool(_NAMED_NUMBER.search(lines[0]))
 
 
 def _stays_json(text: str) -> bool:

@@ -13,6 +13,9 @@ from coi_cli.readers.assembly.series import Owner, Series
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
 
+_PHASE_NAMES = ("phase", "split", "mode", "stage", "set")
+_VAGUE_PHASE_NAMES = ("subset", "partition", "event", "type", "dataset")
+
 
 def read_metric_rows(table: Table, options: ReadOptions) -> list[Series] | None:
     columns = table.names
@@ -64,8 +67,11 @@ def _seconds(table: Table, column: str) -> Any:
 
 def adapt_phase_rows(table: Table, options: ReadOptions) -> Table:
     """Turn `phase, loss` into the columns train_loss and val_loss."""
-    column = first_named(table.names, ["phase", "split", "mode", "stage", "set"])
-    if column is None or any(column_names.parse_name(name).split == "val" for name in table.names):
+    splits = {column_names.parse_name(name).split for name in table.names}
+    column = first_named(table.names, _PHASE_NAMES)
+    if column is None and not (any(splits) or options.val in table.names):
+        column = first_named(table.names, _VAGUE_PHASE_NAMES)
+    if column is None or "val" in splits:
         return table
     phases = table.labels(column)
     measured = {
@@ -77,4 +83,6 @@ def adapt_phase_rows(table: Table, options: ReadOptions) -> Table:
         for name, values in measured.items()
         if phase and phase.lower() in column_names.SPLITS
     }
+    # A phase need not log every metric: validation often has a score and no loss.
+    derived = {name: own for name, own in derived.items() if own.null_count < len(own)}
     return table.with_columns(derived, without=measured) if derived else table
