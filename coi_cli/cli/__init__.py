@@ -1,5 +1,7 @@
 """The command line. Heavy libraries load inside commands, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated, NoReturn
@@ -21,11 +23,12 @@ from coi_cli.cli import (
     tune,
     watch,
 )
-from coi_cli.cli.console import spoken
+from coi_cli.cli.console import BAD_INPUT, spoken
 from coi_cli.cli.options import add_command, new_app, with_bare_plot_filled
 from coi_cli.errors import CoiError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+INTERRUPTED = 130
+_COLLECTION_THRESHOLDS = 5000, 10, 100
 
 app = new_app(
     "Know when to stop training. Replay your logs through early-stopping rules, tune them, and "
@@ -74,6 +77,10 @@ def _abandon_stdout() -> None:
 
 
 def main() -> None:
+    # Imports and runs are many objects and no garbage. Searching them, on the way and again at
+    # exit, takes a sixth of a short command's time.
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    atexit.register(gc.freeze)
     try:
         sys.argv[1:] = with_bare_plot_filled(sys.argv[1:])
         app(prog_name="coi")

@@ -12,6 +12,8 @@ from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.cli.flag_names import with_flags
 from coi_cli.output.controls import visible
 
+BAD_INPUT = 2
+"""The exit status that goes with an error message."""
 _QUIET_SECONDS = 0.4
 _SEAM = "\0"
 

@@ -40,7 +40,6 @@ def evaluate(
     """
     from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar
-    from coi_cli.output import paper_table
     from coi_cli.output.sentences.comparison import on_the_comparison
     from coi_cli.replay.significance import unit_of
 
@@ -66,6 +65,8 @@ def evaluate(
     brief: tuple[str, ...] | None = None
     written = None
     if wide:
+        from coi_cli.output import paper_table
+
         table = result.wide()
         if not (out.sort or out.columns) and out.kind in ("table", *paper_table.WRITERS):
             below.insert(0, paper_table.LEGEND)

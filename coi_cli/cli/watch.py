@@ -18,7 +18,7 @@ from coi_cli.errors import CoiError, require, require_choice
 if TYPE_CHECKING:
     from coi_cli.watch.feeds import Feed
 
-COMMAND_FAILED, BAD_INPUT, DID_NOT_FIRE = 1, 2, 3
+COMMAND_FAILED, DID_NOT_FIRE = 1, 3
 
 
 def watch(
@@ -50,7 +50,7 @@ def watch(
     \b
     Example: coi watch log.csv --policy policy.json && scancel "$JOB"
     """
-    from coi_cli.cli.console import notify, spoken
+    from coi_cli.cli.console import BAD_INPUT, notify, spoken
     from coi_cli.live.rule import LiveRule, unknown_group
     from coi_cli.output.controls import visible
     from coi_cli.readers.options import ReadOptions

@@ -1,17 +1,15 @@
 """The one path from a table's columns to runs."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
 from coi_cli.column_names import STEP_NAMES, normalise, parse_name
-from coi_cli.curves import DEFAULT_GROUP, Run
+from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
 from coi_cli.readers.assembly.columns import find_roles, first_named
@@ -22,12 +20,12 @@ from coi_cli.readers.assembly.evaluations import (
     RunRows,
     find_evaluations,
 )
+from coi_cli.readers.assembly.membership import Rows, split_into_runs
 from coi_cli.readers.assembly.placeholders import find_placeholders, may_hold_any
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
-from coi_cli.readers.table import Labels, Numbers, Table
+from coi_cli.readers.table import Numbers, Table
 
-Rows = slice | Ints
 _NAMES_OF_MODELS = ("model", "model name", "name", "experiment", "config", "method", "fold", "seed")
 
 
@@ -49,7 +47,7 @@ class TableReader:
             raise NoPointsYetError(f"{table.path} has no rows of data. Pass a log with some.")
         self._check_pairing()
         # Names first: their codes are dropped before the large columns load.
-        self.members = list(self._split_into_runs())
+        self.members = list(split_into_runs(table, roles))
         self.val = table.numbers(roles.val)
         self.train = self._optional(roles.train)
         self.label_column = self._optional(roles.epoch or roles.step)
@@ -166,30 +164,6 @@ class TableReader:
             highest = np.max(self.val.values, where=np.isfinite(self.val.values), initial=0)
             scale = "fraction" if highest <= 1 + 1e-6 else "percent" if highest <= 100.001 else None
         return Metric(roles.val, roles.train, roles.mode, scale or "raw")
-
-    def _split_into_runs(self) -> Iterator[tuple[str, str, Rows]]:
-        table = self.table
-        runs, groups = (
-            table.labels(column) if column else Labels(np.zeros(table.rows, np.int8), [known])
-            for column, known in [
-                (self.roles.run, table.hints.run_name),
-                (self.roles.group, table.hints.group),
-            ]
-        )
-        changes = (runs.codes[1:] != runs.codes[:-1]) | (groups.codes[1:] != groups.codes[:-1])
-        starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-        keys = groups.codes[starts].astype(np.int64) * len(runs.texts) + runs.codes[starts]
-        members: list[tuple[int, Rows]]
-        if len(np.unique(keys)) == len(keys):
-            members = [(a, slice(a, b)) for a, b in pairwise([*starts.tolist(), table.rows])]
-        else:
-            by_row = np.repeat(keys, np.diff(starts, append=table.rows))
-            order = np.argsort(by_row, kind="stable")
-            parts = np.split(order, np.flatnonzero(np.diff(by_row[order])) + 1)
-            members = [(int(rows[0]), rows) for rows in parts]
-        for first, rows in members:
-            group = groups.texts[groups.codes[first]]
-            yield runs.texts[runs.codes[first]] or "", group or DEFAULT_GROUP, rows
 
     def _where(self, name: str) -> str:
         return f"{self.table.path}, run {name}" if name else str(self.table.path)

@@ -63,9 +63,11 @@ def detect_log(source: Source) -> Format:
 
 def _names_its_numbers(text: str) -> bool:
     """Whether it has no header, and lines such as "Epoch: 1, Loss: 0.5", whatever it is called."""
-    lines = [own for own in text[:4096].splitlines()[:20] if own.strip()]
-    named = sum(bool(_NAMED_NUMBER.search(own)) for own in lines)
-    return named >= max(2, len(lines) - 1) and bool(_NAMED_NUMBER.search(lines[0]))
+    first, *others = text[:4096].splitlines()[:20] or [""]
+    if not _NAMED_NUMBER.search(first):
+        return False
+    named = [bool(_NAMED_NUMBER.search(own)) for own in others if own.strip()]
+    return sum(named) >= max(1, len(named) - 1)
 
 
 def _stays_json(text: str) -> bool:
