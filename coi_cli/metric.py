@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from coi_cli._util.arrays import Floats
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, require_choice
 
 MODES = ("min", "max")
@@ -71,7 +72,12 @@ class Metric:
         if prefix is None:
             return self.val
         name = self.val.removeprefix("epoch/")  # Added by W&B's logger for Keras.
-        return name if name.startswith(prefix) else prefix + _SPLIT_PREFIX.sub("", name)
+        if name.startswith(prefix):
+            return name
+        if parse_name(name).key == ("loss",):  # However a job printed it, as in Validation Loss.
+            return prefix + "loss"
+        rest = _SPLIT_PREFIX.sub("", name)
+        return prefix + ("_".join(rest.lower().split()) if " " in name else rest)
 
     def training_name(self) -> str:
         """The usual name of the same metric on the training set: train/acc for val/acc."""

@@ -25,6 +25,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
 
 
+def gpu_hours(hours: float) -> str | None:
+    """None if they are unknown, or too few to show."""
+    return f"{hours:,.{1 if hours >= 1 else 3}f} GPU hours" if hours >= 0.0005 else None
+
+
 def natural_order(name: str) -> str:
     """A key that sorts trial-9 before trial-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -159,3 +159,21 @@ def test_with_no_limit_the_answer_is_still_a_sentence():
 def test_the_mean_drop_is_given_only_within_one_task(groups):
     result = tune(make_curves(*overfitting_runs(6, groups=groups)), "patience")
     assert any("mean drop" in line for line in result.details) == (groups == 1)
+
+
+@pytest.mark.parametrize(
+    ("printed", "framework", "monitored"),
+    [
+        ("Val Loss", "keras", "val_loss"),
+        ("Loss/val", "keras", "val_loss"),
+        ("Validation Loss", "hf", "eval_loss"),
+        ("Validation Mean Squared Error", "keras", "val_mean_squared_error"),
+    ],
+)
+def test_lines_to_paste_name_a_printed_metric_as_the_framework_does(
+    printed, framework, monitored, coi
+):
+    log = "".join(f"Epoch {e} {printed}: {1 / e + e / 25:.4f}\n" for e in range(1, 61))
+    result = coi("tune", "--for", framework, "--format", "table", stdin=log.encode())
+    assert f'="{monitored}"' in result.words
+    assert ("Change that" in result.words) == ("loss" not in monitored)

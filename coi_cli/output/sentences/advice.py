@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from coi_cli._util.wording import count, listing
+from coi_cli._util.wording import count, gpu_hours, listing
 from coi_cli.cadence import mixed_cadences
 from coi_cli.inspection.caveats import hidden_losses, side_remarks, stopped_early
 from coi_cli.output.sentences.settings import in_words
@@ -154,8 +154,8 @@ def details(result: Recommendation) -> list[str]:
     figures, baseline = _rows(result)[RECOMMENDED], _rows(result).get(BASELINE)
     lines = []
     if setting.rule is not NEVER:
-        hours, pooled = figures["gpu_hours_saved"], figures["pooled_saved_pct"]
-        bill = "" if math.isnan(hours) else f", or {hours:,.{1 if hours >= 1 else 3}f} GPU hours"
+        hours, pooled = gpu_hours(figures["gpu_hours_saved"]), figures["pooled_saved_pct"]
+        bill = f", or {hours}" if hours else ""
         lines.append(f"Pooled over all points, the savings are {pooled:.1f}%{bill}.")
         if len(curves.groups) == 1:  # Other tasks may have other units.
             lines[-1] += f" The mean drop in {curves.metrics[0].val} is {figures['drop']:.3g}."

@@ -2,7 +2,7 @@
 
 import math
 
-from coi_cli._util.wording import count
+from coi_cli._util.wording import count, gpu_hours
 from coi_cli.sweeps.ranking import FEWER_TRIALS, Ranking
 from coi_cli.tuning.held_out import RECOMMENDED
 
@@ -66,8 +66,8 @@ def details(result: Ranking) -> list[str]:
     rows, several = result.summary.set_index("pruner"), len(result.replayed) > 1
     row, fewer, lines = rows.iloc[0], rows.iloc[rows.index.tolist().index(FEWER_TRIALS)], []
     if result.settings[RECOMMENDED] is not None:
-        if not math.isnan(hours := row["gpu_hours_saved"]):
-            lines.append(f"That is {hours:,.{1 if hours >= 1 else 3}f} GPU hours.")
+        if hours := gpu_hours(row["gpu_hours_saved"]):
+            lines.append(f"That is {hours}.")
         if not math.isnan(row["held_out_regret_pct"]):
             how = (
                 "without each sweep in turn"

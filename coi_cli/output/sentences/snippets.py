@@ -8,6 +8,8 @@ from coi_cli.curves import Curves, Run
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.tuning.recommendation import Recommendation
 
+_PREFIXES = {"keras": "val_", "hf": "eval_"}
+
 
 def lines_to_paste(result: Recommendation) -> str:
     framework, setting = result.request.framework, result.policy.setting
@@ -19,7 +21,7 @@ def lines_to_paste(result: Recommendation) -> str:
         return ""
     metric, keeps_best = result.policy.metric, result.request.scoring.keep == "best"
     n, delta = setting["n"], f"{setting['min_delta'] / metric.factor:.12g}"
-    name = json.dumps(metric.name_with({"keras": "val_", "hf": "eval_"}.get(framework)))
+    name = json.dumps(metric.name_with(_PREFIXES.get(framework)))
     if framework == "hf":
         lines = [
             "from transformers import EarlyStoppingCallback",
@@ -92,4 +94,8 @@ def mismatch(framework: str | None, curves: Curves) -> list[str]:
         ]
     if framework and "+" in run.metric.val:
         return [f"{run.metric.val} is a sum of columns. Log it under one name, and monitor that."]
+    if framework and " " in run.metric.val:  # A printed name, which no framework gave it.
+        name = run.metric.name_with(_PREFIXES.get(framework))
+        if name not in ("val_loss", "eval_loss"):
+            return [f'The lines monitor "{name}". Change that if your job logs another name.']
     return []
