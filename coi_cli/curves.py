@@ -162,6 +162,8 @@ class Curves:
     """What the reader did that the user should know."""
     files: list[str] = field(default_factory=list)
     """Every file that was read."""
+    unseen_notices: list[str] = field(default_factory=list)
+    """The notices, if a verb did the reading itself, so that its result must pass them on."""
 
     @classmethod
     def of(

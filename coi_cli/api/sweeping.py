@@ -35,7 +35,7 @@ class Sweep(Ranking):
 
     @cached_property
     def notices(self) -> list[str]:
-        return pruning.notices(self)
+        return pruning.notices(self) + self.curves.unseen_notices
 
     def plot(self) -> Layout:
         """Regret against savings, and where the recommendation prunes each trial."""

@@ -38,7 +38,7 @@ class Tuning(Recommendation):
 
     @cached_property
     def notices(self) -> list[str]:
-        return advice.notices(self)
+        return advice.notices(self) + self.curves.unseen_notices
 
     @property
     def warning(self) -> str | None:

@@ -1,6 +1,7 @@
 """From the files that people have to curves."""
 
-from dataclasses import fields
+import os
+from dataclasses import fields, replace
 from typing import Any
 
 from coi_cli._util.parallel import Progress, no_progress
@@ -8,7 +9,7 @@ from coi_cli._util.wording import listing
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.readers.discovery import Found, discover
-from coi_cli.readers.objects import inputs_in
+from coi_cli.readers.objects import Unnamed, inputs_in, on_rising_values
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.reading import Reading
 from coi_cli.readers.source import Source
@@ -33,13 +34,20 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
         raise CoiError("No input. Pass a log file, a folder of them, a DataFrame or a history.")
     for table in (own for own in inputs if isinstance(own, Table)):
         reading.add_table(table)
-    paths = [own for own in inputs if not isinstance(own, Table | Source)]
-    in_memory = [Found(own) for own in inputs if isinstance(own, Source)]
+    paths = [own for own in inputs if isinstance(own, str | os.PathLike)]
+    unnamed = [own.source for own in inputs if isinstance(own, Unnamed)]
+    sources_given = (own.source if isinstance(own, Unnamed) else own for own in inputs)
+    in_memory = [Found(own) for own in sources_given if isinstance(own, Source)]
     reading.add_files(in_memory + discover(paths, reading.options.encoding), progress)
     reading.finish(listing(map(str, paths)))
+    if not (reading.options.mode or reading.options.scale):
+        reading.notices += on_rising_values(reading.runs, {own.name for own in unnamed})
     return Curves.of(reading.runs, reading.notices, reading.files, reading.options.running)
 
 
 def as_curves(source: Any) -> Curves:
     """What `read_curves` gave, or anything that it takes."""
-    return source if isinstance(source, Curves) else read_curves(source)
+    if isinstance(source, Curves):
+        return source
+    curves = read_curves(source)
+    return replace(curves, unseen_notices=curves.notices)

@@ -3,19 +3,33 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from coi_cli.column_names import parse_name
+from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.readers.formats import columnar
 from coi_cli.readers.limits import DEEPEST_NESTING
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
 
-Input = str | os.PathLike[str] | Source | Table
+_MANY_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Unnamed:
+    """Bare values, which are taken for a validation loss."""
+
+    source: Source
+
+
+Input = str | os.PathLike[str] | Source | Unnamed | Table
 
 
 def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
@@ -28,6 +42,8 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
     if pandas and isinstance(item, pandas.DataFrame):
         yield columnar.from_frame(item, label or "DataFrame")
         return
+    if pandas and isinstance(item, pandas.Series) and parse_name(str(item.name)).mode:
+        item = {f"val_{item.name}" if not parse_name(item.name).split else item.name: item}
     item = _unwrapped(item)
     if isinstance(item, bytes) or not isinstance(item, Iterable) or len(name) > DEEPEST_NESTING:
         raise CoiError(
@@ -36,11 +52,37 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
         )
     if not isinstance(item, Mapping):
         item = list(item)
+        _refuse_rows_of_epochs(item, label)
     if (log := _as_log(item)) is not None:
-        yield Source(Path(label or "history"), content=_as_json(log, label))
+        label = label or "history"
+        source = Source(Path(label), content=_as_json(log, label))
+        yield Unnamed(source) if isinstance(item, list) and _is_series(item) else source
         return
     for key, own in item.items() if isinstance(item, Mapping) else enumerate(item, start=1):
         yield from inputs_in(own, (*name, str(key)))
+
+
+def on_rising_values(runs: Iterable[Run], unnamed: Collection[str]) -> list[str]:
+    """A notice if bare values start near their lowest, as an accuracy does."""
+    bare = [run for run in runs if run.source in unnamed and len(run) > 1]
+    rising = sum(run.val[0] <= np.quantile(run.val, 0.25) for run in bare)
+    if 2 * rising <= len(bare):
+        return []
+    return [
+        "Values with no name are read as a loss, but these rise. If higher is better, read them "
+        "with `mode='max'`, or name them, as in {'val_accuracy': [...]}."
+    ]
+
+
+def _refuse_rows_of_epochs(item: list[Any], label: str) -> None:
+    """Many rows of two values are more likely (epoch, loss) pairs than runs of two points."""
+    narrow = (_is_series(own) and len(_unwrapped(own)) <= 2 for own in item)
+    if len(item) >= _MANY_ROWS and all(narrow):
+        raise CoiError(
+            f"{label or 'The input'} has {len(item):,} rows of one or two values, and each row "
+            "would be a run. If the rows are epochs, pass a flat list of validation losses, or a "
+            "dict of named columns."
+        )
 
 
 def _unwrapped(item: Any) -> Any:
@@ -89,6 +131,4 @@ def _as_json(log: Any, label: str) -> bytes:
     try:
         return json.dumps(log, default=plain, indent=1).encode()
     except (AttributeError, TypeError, ValueError, RecursionError) as error:
-        raise CoiError(
-            f"{label or 'The history'} holds something that is no number: {error}."
-        ) from error
+        raise CoiError(f"{label} holds something that is no number: {error}.") from error

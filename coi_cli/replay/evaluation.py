@@ -268,7 +268,7 @@ def replay(
     for kind, own in searches.items():
         rows = np.flatnonzero([other == kind for other in kinds])
         _replay_alike(runs, rows, own, planned[kind], scoring, outcomes, progress)
-    notices += [*left_out, *data_caveats(curves, budget)]
+    notices += [*left_out, *data_caveats(curves, budget), *curves.unseen_notices]
     return Replay(
         curves,
         [spec.label for spec in specs],

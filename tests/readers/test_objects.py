@@ -56,6 +56,25 @@ def test_anything_else_is_a_coi_error(source):
         coi_cli.tune(source)
 
 
+@pytest.mark.parametrize("name", ["val_acc", "accuracy"])
+def test_a_series_is_read_by_its_name(name):
+    assert values(pd.Series([0.5, 0.75], name=name)) == {"history": [50, 25]}
+
+
+def test_bare_values_that_rise_draw_a_notice():
+    scores = [0.5, 0.7, 0.6, 0.8]
+    assert "mode='max'" in read_curves(scores).notices[0]
+    for verb in (coi_cli.evaluate, coi_cli.tune, coi_cli.sweep):
+        assert "mode='max'" in verb([scores, [0.4, 0.5, 0.7, 0.9]]).notices[-1]
+    assert not read_curves(scores, mode="max").notices and not read_curves(VAL).notices
+
+
+@pytest.mark.parametrize("rows", [list(enumerate(VAL * 2)), np.array([OTHER * 2, VAL * 2]).T])
+def test_rows_of_epochs_are_not_taken_for_runs(rows):
+    with pytest.raises(CoiError, match="If the rows are epochs"):
+        read_curves(rows)
+
+
 def test_the_verbs_take_a_frame_and_their_results_display():
     needs("matplotlib")
     frame = read_curves(SMALL).to_frame()
