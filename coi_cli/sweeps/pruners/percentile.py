@@ -40,14 +40,19 @@ class PercentileReferee:
         self._columns = columns.reshape(trials.steps.shape)
         # One more trial, which reported nothing, pads the lists of completed ones.
         rows = np.arange(len(trials))[:, None]
-        self._logged = np.full((len(trials) + 1, len(steps)), np.nan)
-        self._logged[rows, self._columns] = trials.sign * trials.values
-        self._made = np.zeros(self._logged.shape, dtype=bool)
+        logged = np.full((len(trials) + 1, len(steps)), np.nan)
+        logged[rows, self._columns] = trials.sign * trials.values
+        # Ranks at each step stand in for the values, since they are quicker to gather and sort.
+        self._sorted = np.sort(logged.T)
+        self._ranks = np.ascontiguousarray(logged.T.argsort().argsort(), dtype=np.int32)
+        self._is_number = ~np.isnan(logged)
+        self._made = np.zeros(logged.shape, dtype=bool)
         self._made[rows, self._columns] = trials.steps < NEVER
         self._best = np.fmin.accumulate(trials.values, axis=1)
         self._completed = np.full((replays, len(trials)), len(trials), dtype=np.int32)
         self._count = np.zeros(replays, dtype=int)
         self._reported = np.zeros((replays, len(steps)), dtype=np.int32)
+        self._numbers = np.zeros_like(self._reported)
         self._bar = np.full((replays, len(steps)), np.nan)
 
     def start(self, replays: Ints, workers: Ints, numbers: Ints) -> None:
@@ -71,8 +76,9 @@ class PercentileReferee:
         self._completed[replays, self._count[replays]] = trials
         self._count[replays] += 1
         self._reported[replays] += self._made[trials]
+        self._numbers[replays] += self._is_number[trials]
         replays = replays[np.argsort(self._count[replays])]
-        cells = int(self._count[replays].max(initial=0)) * self._logged.shape[1] * len(replays)
+        cells = int(self._count[replays].max(initial=0)) * len(self._ranks) * len(replays)
         for part in np.array_split(replays, 1 + cells // _CELLS_AT_ONCE) if len(replays) else ():
             if len(part):
                 enough = self._reported[part] >= self._settings["n_min_trials"][part, None]
@@ -83,19 +89,21 @@ class PercentileReferee:
     def _percentiles(self, replays: Ints) -> Floats:
         """NumPy's nanpercentile to the last bit, since ties decide, but with a level per row."""
         completed = self._completed[replays, : self._count[replays].max()]
-        values = np.ascontiguousarray(self._logged[completed].transpose(0, 2, 1))
-        values.sort(axis=2)
-        last = np.maximum(values.shape[2] - 1 - np.isnan(values).sum(axis=2, keepdims=True), 0)
-        percent = self._settings["percentile"][replays, None, None]
+        ranks = self._ranks.take(completed, axis=1)
+        ranks.sort(axis=2)
+        last = np.maximum(self._numbers[replays] - 1, 0)
+        percent = self._settings["percentile"][replays, None]
         place = last * ((percent if self._trials.sign > 0 else 100 - percent) / 100)
         below = place.astype(int)
+        steps, rows = np.arange(len(ranks)), np.arange(len(replays))[:, None]
         low, high = (
-            np.take_along_axis(values, at, 2) for at in (below, np.minimum(below + 1, last))
+            self._sorted[steps, ranks[steps, rows, at]]
+            for at in (below, np.minimum(below + 1, last))
         )
         with np.errstate(invalid="ignore", over="ignore"):
             share, gap = place - below, high - low
             found: Floats = np.where(share < 0.5, low + gap * share, high - gap * (1 - share))
-        return found[:, :, 0]
+        return found
 
 
 PERCENTILE = Pruner(
