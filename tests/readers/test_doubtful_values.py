@@ -234,3 +234,46 @@ def test_a_converted_file_honours_or_refuses_flags(coi, write, tmp_path):
     assert coi("runs", path, "--mode", "max").table["best_val"][0] == 3
     with pytest.raises(CoiError, match="converted from val_loss"):
         read_curves(path, val="train_loss")
+
+
+@pytest.mark.parametrize("counter", ["epoch", "step"])
+def test_a_closing_row_numbered_minus_one_is_no_part_of_training(write, counter):
+    path = write("log.csv", f"{counter},loss,val_loss\n0,9,5\n1,8,3\n2,7,4\n-1,6,2\n")
+    curves = read_curves(path)
+    assert (curves.runs[0].val.tolist(), curves.runs[0].train.tolist()) == ([5, 3, 4], [9, 8, 7])
+    assert "after training ended" in curves.notices[0]
+    assert values(path, after_fit="keep") == [5, 3, 4, 2]
+
+
+@pytest.mark.parametrize("rows", ["-1,9\n0,5\n1,3\n", "1,3\n0,5\n-1,9\n"])
+def test_an_evaluation_before_training_may_be_numbered_minus_one(write, rows):
+    assert values(write("log.csv", "epoch,val_loss\n" + rows)) == [9, 5, 3]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "lr,batch_size,val_loss\n0.1,32,5\n0.01,32,3\n0.1,64,4\n0.01,64,6\n",
+        ",dropout,val_loss\n0,0.1,5\n1,0.5,3\n2,0.1,4\n3,0.5,6\n",
+        "params.Optimizer,val_loss\nadam,5\nsgd,3\nadam,4\nsgd,6\n",
+    ],
+)
+def test_the_results_of_a_sweep_are_no_curve(coi, write, tmp_path, table):
+    path = write("results.csv", table)
+    coi("runs", path).refused("--epoch-column none")
+    assert values(path, epoch_column="none") == [5, 3, 4, 6]
+    write("history.csv", log([3, 2, 1]))
+    assert values(tmp_path) == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "lr,batch_size,val_loss\n0.1,32,5\n0.01,32,3\n0.1,32,4\n",
+        "lr,batch_size,val_loss\n0.1,32,5\n0.01,64,3\n0.001,64,4\n",
+        "batch_size,val_loss\n32,5\n,3\n32,4\n",
+        json.dumps([{"layers": [8, size], "val_loss": size} for size in (5, 3, 4)]),
+    ],
+)
+def test_settings_that_one_run_may_have_leave_it_a_curve(write, table):
+    assert values(write("log.csv", table)) == [5, 3, 4]

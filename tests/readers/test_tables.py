@@ -174,3 +174,10 @@ def test_thousands_beside_decimal_commas_are_read_or_named(coi, write):
 def test_times_are_read_in_their_unit(unit, seconds, write):
     (run,) = read_curves(write("log.csv", f"val_loss,epoch_time_{unit}\n3,2\n2,2\n1,3\n"))
     assert run.seconds == pytest.approx([2 * seconds, 4 * seconds, 7 * seconds])
+
+
+@pytest.mark.parametrize("cell", ["{}/8", "[{} / 8]"])
+def test_an_epoch_out_of_a_total_gives_the_budget(write, cell):
+    rows = "".join(f"{cell.format(epoch)},{val}\n" for epoch, val in [(2, 5), (4, 3), (6, 4)])
+    (run,) = read_curves(write("log.csv", "epoch,val_loss\n" + rows))
+    assert (run.epoch.tolist(), run.val.tolist(), run.planned) == ([2, 4, 6], [5, 3, 4], 4)

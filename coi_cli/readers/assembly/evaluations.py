@@ -48,14 +48,14 @@ def find_evaluations(run: RunRows, options: ReadOptions) -> list[Evaluations]:
         repeats = rows[_exact_repeats(run, key, rows)]
         rows, trained[repeats] = np.setdiff1d(rows, repeats), False
     train_rows = np.flatnonzero(trained)
-    during = _count_before_end(run, rows, train_rows)
+    during = min(_count_before_end(run, rows, train_rows), _count_numbered(labels[rows]))
     if during < len(rows) and options.after_fit == "keep":
         # They may repeat the last step, which is no restart.
         key = key.astype(float)
         key[rows[during:]] = np.nanmax(key) + 1 + np.arange(len(rows) - during)
     elif during < len(rows):
         run.notices.append(_after_fit_notice(run, rows[during:]))
-        rows = rows[:during]
+        rows, train_rows = rows[:during], np.setdiff1d(train_rows, rows[during:])
 
     def evaluations(own: Ints, own_train: Ints) -> Evaluations:
         return Evaluations(own, _average_training(run, key, own, own_train), labels[own])
@@ -128,6 +128,14 @@ def _count_before_end(run: RunRows, rows: Ints, train_rows: Ints) -> int:
     """How many evaluations were made before training ended."""
     kept = len(rows) - int(run.after_fit[rows].sum())
     return _count_during_fit(run, run.step.values, rows[:kept], train_rows) if run.step else kept
+
+
+def _count_numbered(labels: Array) -> int:
+    """How many evaluations come before closing ones that are marked with a negative number."""
+    numbered = np.flatnonzero(labels >= 0)
+    if len(numbered) < 2 or labels[numbered[-1]] < labels[numbered[-2]]:  # Newest first.
+        return len(labels)
+    return int(numbered[-1]) + 1
 
 
 def _after_fit_notice(run: RunRows, late: Ints) -> str:

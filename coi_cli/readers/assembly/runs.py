@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
-from coi_cli.column_names import STEP_NAMES, normalise, parse_name
+from coi_cli.column_names import INDEX_NAME, STEP_NAMES, normalise, parse_name
 from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
 from coi_cli.readers.assembly.columns import find_roles, first_named
+from coi_cli.readers.assembly.counters import refuse_sweep_results, with_total_apart
 from coi_cli.readers.assembly.elapsed_time import find_time_column
 from coi_cli.readers.assembly.evaluations import (
     Evaluations,
@@ -46,11 +47,14 @@ class TableReader:
         if not table.rows:
             raise NoPointsYetError(f"{table.path} has no rows of data. Pass a log with some.")
         self._check_pairing()
+        counted = roles.step or normalise(roles.epoch or INDEX_NAME) != INDEX_NAME
+        if not (counted or roles.run or options.epoch_column):
+            refuse_sweep_results(table, roles.lr)
         # Names first: their codes are dropped before the large columns load.
         self.members = list(split_into_runs(table, roles))
         self.val = table.numbers(roles.val)
         self.train = self._optional(roles.train)
-        self.label_column = self._optional(roles.epoch or roles.step)
+        self.label_column = self._counter(roles.epoch or roles.step)
         self.order = self._optional(table.hints.order_column) or self.label_column
         self.val_stamps = table.hints.stamps(roles.val) if table.hints.stamps else None
         self.time = find_time_column(table, self.val_stamps)
@@ -81,6 +85,13 @@ class TableReader:
 
     def _optional(self, name: str | None) -> Numbers | None:
         return self.table.numbers(name) if name else None
+
+    def _counter(self, name: str | None) -> Numbers | None:
+        try:
+            return self._optional(name)
+        except CoiError:
+            self.table = with_total_apart(self.table, str(name))
+            return self._optional(name)
 
     def _extra(self, name: str | None) -> Floats | None:
         """A column that nobody asked for, so a flaw in it must not refuse the file."""

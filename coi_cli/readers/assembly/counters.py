@@ -1,0 +1,55 @@
+"""Tables whose counter is written as 3/50, or that have none."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coi_cli._util.arrays import Ints
+from coi_cli.column_names import normalise
+from coi_cli.errors import CoiError
+from coi_cli.readers.source import NotALogError
+from coi_cli.readers.table import Table
+
+_OUT_OF = r"^\s*\[?\s*(?P<count>\d+)\s*/\s*(?P<total>\d+)\s*\]?\s*$"
+_SETTINGS = (
+    *("batch size", "weight decay", "dropout", "optimizer", "activation", "hidden size"),
+    *("hidden dim", "hidden units", "layers", "max depth", "n estimators"),
+)
+
+
+def with_total_apart(table: Table, counter: str) -> Table:
+    """Where every cell of the counter is like 3/50: the table with 3, and 50 as its planned end."""
+    column = table.load(counter)
+    if column.type not in (pa.string(), pa.large_string()):
+        return table
+    if not pc.all(pc.match_substring_regex(column, _OUT_OF)).as_py():
+        return table
+    parts, total = pc.extract_regex(column, _OUT_OF), f"{counter} total"
+    columns = {counter: pc.struct_field(parts, "count"), total: pc.struct_field(parts, "total")}
+    return table.with_columns(columns).with_hints(planned=(counter, total))
+
+
+def refuse_sweep_results(table: Table, lr: str | None) -> None:
+    """For a table with no counter. Settings that come and go mean one row for each run."""
+    named = [name for name in table.names if normalise(name).endswith(_SETTINGS)]
+    settings = [name for name in named if _codes(table, name).any()]
+    # A learning rate that comes and goes on its own is a cyclic schedule.
+    for name in [*settings, lr] if settings and lr else settings:
+        codes = _codes(table, name)
+        if np.count_nonzero(np.diff(codes)) > codes.max():
+            raise NotALogError(
+                f"{table.path} looks like the results of a sweep, one row for each run: it counts "
+                f"no epochs, and {name} comes back to earlier values. Pass the runs' own logs. If "
+                "its rows are one run's evaluations, in order, pass `epoch_column='none'`."
+            )
+
+
+def _codes(table: Table, name: str) -> Ints:
+    """A column's values, numbered from 0. All are 0 unless each row has one plain value."""
+    with suppress(CoiError):
+        codes, texts = table.labels(name)
+        if texts.index(None) not in codes:
+            return np.unique(codes, return_inverse=True)[1]
+    return np.zeros(table.rows, dtype=int)
