@@ -181,3 +181,8 @@ def test_an_epoch_out_of_a_total_gives_the_budget(write, cell):
     rows = "".join(f"{cell.format(epoch)},{val}\n" for epoch, val in [(2, 5), (4, 3), (6, 4)])
     (run,) = read_curves(write("log.csv", "epoch,val_loss\n" + rows))
     assert (run.epoch.tolist(), run.val.tolist(), run.planned) == ([2, 4, 6], [5, 3, 4], 4)
+
+
+def test_among_epochs_out_of_a_total_the_bad_cell_is_named(coi, write):
+    path = write("log.csv", "epoch,val_loss\n1/2,5\n2/2,3\nTotal,8\n")
+    coi("runs", path).refused("line 4, column epoch: 'Total'")

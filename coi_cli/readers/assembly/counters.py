@@ -20,14 +20,15 @@ _SETTINGS = (
 
 
 def with_total_apart(table: Table, counter: str) -> Table:
-    """Where every cell of the counter is like 3/50: the table with 3, and 50 as its planned end."""
+    """Where the counter's cells are like 3/50: the table with 3, and 50 as its planned end."""
     column = table.load(counter)
     if column.type not in (pa.string(), pa.large_string()):
         return table
-    if not pc.all(pc.match_substring_regex(column, _OUT_OF)).as_py():
-        return table
     parts, total = pc.extract_regex(column, _OUT_OF), f"{counter} total"
-    columns = {counter: pc.struct_field(parts, "count"), total: pc.struct_field(parts, "total")}
+    columns = {
+        counter: pc.coalesce(pc.struct_field(parts, "count"), column),
+        total: pc.struct_field(parts, "total"),
+    }
     return table.with_columns(columns).with_hints(planned=(counter, total))
 
 
