@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import NAN, SMALL, needs
 
@@ -277,3 +278,10 @@ def test_the_results_of_a_sweep_are_no_curve(coi, write, tmp_path, table):
 )
 def test_settings_that_one_run_may_have_leave_it_a_curve(write, table):
     assert values(write("log.csv", table)) == [5, 3, 4]
+
+
+@pytest.mark.parametrize("column", ["config", "layers"])
+@pytest.mark.parametrize("cell", [{"depth": 2}, [8, 8]])
+def test_a_nested_column_that_nobody_asked_for_refuses_nothing(column, cell, write):
+    frame = pd.DataFrame({"val_loss": [5, 3, 4], column: [cell] * 3})
+    assert values(write("log.parquet", frame.to_parquet())) == [5, 3, 4]

@@ -10,7 +10,7 @@ from coi_cli._util.arrays import Ints
 from coi_cli.column_names import normalise
 from coi_cli.errors import CoiError
 from coi_cli.readers.source import NotALogError
-from coi_cli.readers.table import Table
+from coi_cli.readers.table import Labels, Table
 
 _OUT_OF = r"^\s*\[?\s*(?P<count>\d+)\s*/\s*(?P<total>\d+)\s*\]?\s*$"
 _SETTINGS = (
@@ -47,10 +47,17 @@ def refuse_sweep_results(table: Table, lr: str | None) -> None:
             )
 
 
+def unasked_labels(table: Table, name: str | None) -> Labels:
+    """A column that nobody asked for. If it is absent or holds no plain values, it is all blank."""
+    with suppress(CoiError):
+        if name:
+            return table.labels(name)
+    return Labels(np.zeros(table.rows, dtype=int), [None])
+
+
 def _codes(table: Table, name: str) -> Ints:
     """A column's values, numbered from 0. All are 0 unless each row has one plain value."""
-    with suppress(CoiError):
-        codes, texts = table.labels(name)
-        if texts.index(None) not in codes:
-            return np.unique(codes, return_inverse=True)[1]
-    return np.zeros(table.rows, dtype=int)
+    codes, texts = unasked_labels(table, name)
+    if texts.index(None) in codes:
+        return np.zeros_like(codes)
+    return np.unique(codes, return_inverse=True)[1]

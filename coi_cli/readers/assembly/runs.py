@@ -13,7 +13,7 @@ from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
 from coi_cli.readers.assembly.columns import find_roles, first_named
-from coi_cli.readers.assembly.counters import refuse_sweep_results, with_total_apart
+from coi_cli.readers.assembly.counters import refuse_sweep_results, unasked_labels, with_total_apart
 from coi_cli.readers.assembly.elapsed_time import find_time_column
 from coi_cli.readers.assembly.evaluations import (
     Evaluations,
@@ -148,7 +148,7 @@ class TableReader:
         if roles.epoch or roles.step or roles.run or self.options.run_column:
             return None
         column = first_named(table.names, _NAMES_OF_MODELS)
-        codes = table.labels(column).codes[self.val.present] if column else np.empty(0)
+        codes = unasked_labels(table, column).codes[self.val.present]
         if (models := len(np.unique(codes))) > 1:
             self.notices.append(
                 f"{table.path}: its rows are read as one run, though {column} varies. Pass "
