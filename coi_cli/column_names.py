@@ -10,6 +10,8 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+HELD_OUT = ("val", "test")
+"""The splits that a validation curve may come from, the preferred one first."""
 SPLITS = (
     dict.fromkeys(word_set("val vali valid validation validate eval evaluation dev"), "val")
     | dict.fromkeys(word_set("test testing"), "test")
@@ -76,6 +78,10 @@ class ParsedName:
     """Its spelling leaves the direction open, whatever its words say."""
     declared: str | None = None
     """The direction that the log itself states."""
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.split in HELD_OUT
 
     @property
     def is_decoy(self) -> bool:

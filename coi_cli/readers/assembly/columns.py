@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from coi_cli import column_names
 from coi_cli._util.wording import listing
-from coi_cli.column_names import ParsedName, normalise, parse_name
+from coi_cli.column_names import HELD_OUT, ParsedName, normalise, parse_name
 from coi_cli.errors import CoiError, suggest
 from coi_cli.readers.options import NONE, ReadOptions
 from coi_cli.readers.source import NoColumnYetError, NotALogError, ScheduleOnlyError
@@ -160,7 +160,7 @@ def _find_sum(columns: Sequence[str], wanted: str, flag: str) -> str:
 def _only_score(metrics: dict[str, ParsedName]) -> str | None:
     """The one unmarked score of a log that marks its training columns, such as mAP."""
     known = {name: own for name, own in metrics.items() if own.mode}
-    if any(own.split in ("val", "test") for own in metrics.values()):
+    if any(own.is_held_out for own in metrics.values()):
         return None
     scores = [name for name, own in known.items() if not own.split and not own.is_loss]
     unmarked_losses = [own for own in known.values() if own.is_loss and not own.split]
@@ -211,7 +211,7 @@ def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]
     if metric:
         key = parse_name(metric).key
         tiers = [lambda own: own.key == key, lambda own: key and set(key) <= set(own.key)]
-        searches = [(split, tier) for split in ("val", "test") for tier in tiers]
+        searches = [(split, tier) for split in HELD_OUT for tier in tiers]
         unmarked = not any(own.split == "val" and tiers[1](own) for own in metrics.values())
         # Ultralytics names its validation scores metrics/..., with no word for the split.
         metrics = metrics | {
@@ -227,8 +227,8 @@ def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]
             lambda own: own.mode == "min",
             lambda own: own.mode == "max",
         ]
-        searches = [(split, tier) for split in ("val", "test") for tier in tiers]
-        searches += [(split, lambda own: True) for split in ("val", "test")]
+        searches = [(split, tier) for split in HELD_OUT for tier in tiers]
+        searches += [(split, lambda own: True) for split in HELD_OUT]
     for split, tier in searches:
         found = {name: own for name, own in metrics.items() if own.split == split and tier(own)}
         if found:

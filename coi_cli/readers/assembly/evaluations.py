@@ -48,7 +48,7 @@ def find_evaluations(run: RunRows, options: ReadOptions) -> list[Evaluations]:
         repeats = rows[_exact_repeats(run, key, rows)]
         rows, trained[repeats] = np.setdiff1d(rows, repeats), False
     train_rows = np.flatnonzero(trained)
-    during = min(_count_before_end(run, rows, train_rows), _count_numbered(labels[rows]))
+    during = _count_before_end(run, labels, rows, train_rows)
     if during < len(rows) and options.after_fit == "keep":
         # They may repeat the last step, which is no restart.
         key = key.astype(float)
@@ -124,10 +124,12 @@ def _exact_repeats(run: RunRows, key: Array, rows: Ints) -> Flags:
     return np.concatenate([[False], (cells[1:] == cells[:-1]).all(axis=1)])
 
 
-def _count_before_end(run: RunRows, rows: Ints, train_rows: Ints) -> int:
+def _count_before_end(run: RunRows, labels: Array, rows: Ints, train_rows: Ints) -> int:
     """How many evaluations were made before training ended."""
     kept = len(rows) - int(run.after_fit[rows].sum())
-    return _count_during_fit(run, run.step.values, rows[:kept], train_rows) if run.step else kept
+    if run.step:
+        kept = _count_during_fit(run, run.step.values, rows[:kept], train_rows)
+    return min(kept, _count_numbered(labels[rows]))
 
 
 def _count_numbered(labels: Array) -> int:

@@ -29,7 +29,7 @@ def header_of(text: str) -> tuple[str, ...]:
     spaced = [cell for cell in _CELL_BREAK.split(text.strip(" \t|")) if cell]
     for cells in (spaced, text.replace("|", " ").split()):
         meanings = [parse_name(cell) for cell in cells if len(cell.split()) <= 3]
-        scored = any(own.split in ("val", "test") and own.mode for own in meanings)
+        scored = any(own.is_held_out and own.mode for own in meanings)
         if scored and len(meanings) == len(cells) >= 2:
             return tuple(cell for cell in cells if cell != "cp")  # skorch's mark for a checkpoint.
     return ()

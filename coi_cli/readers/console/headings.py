@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from coi_cli.column_names import SPLITS, parse_name
+from coi_cli.column_names import HELD_OUT, SPLITS, parse_name
 from coi_cli.readers.console.fields import EPOCH, NOT_METRICS, STEP
 from coi_cli.readers.console.lines import Form
 from coi_cli.readers.console.scanning import Printed
@@ -16,11 +16,11 @@ def with_headings_applied(printed: Printed) -> Printed:
     The running averages of a validation loop always head the summary under them.
     """
     names = {name for own in printed.forms for name in own.names}
-    is_marked = any(parse_name(name).split in ("val", "test") for name in names)
+    is_marked = any(parse_name(name).is_held_out for name in names)
     forms, form = list(printed.forms), printed.form.copy()
     phases = [SPLITS[own.phase.lower()] if own.phase else None for own in forms]
     heads = printed.where(
-        phase in ("val", "test") and (own.is_progress or not is_marked)
+        phase in HELD_OUT and (own.is_progress or not is_marked)
         for own, phase in zip(forms, phases, strict=True)
     )
     heads[:-1] &= ~printed.where(

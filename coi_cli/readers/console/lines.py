@@ -105,12 +105,13 @@ def understand(line: str) -> Shape | None:
         if is_echo or len(words) > 4 or not counters:
             return None
 
-    splits = {parse_name(name).split for name in named.values if parse_name(name).mode}
-    validates = any(parse_name(name).split in ("val", "test") for name in named.values)
+    meanings = [parse_name(name) for name in named.values]
+    validates = any(own.is_held_out for own in meanings)
+    only_validates = all(own.is_held_out for own in meanings if own.mode)
     # Beside an epoch's own result, a number in brackets is no running average.
     is_result = validates and not in_batches and (EPOCH in counters or named.names_its_split)
     averaged = bool(named.asides) and not is_result
-    is_scoring = splits <= {"val", "test"} and (averaged or (says_batch and LAST_STEP in counters))
+    is_scoring = only_validates and (averaged or (says_batch and LAST_STEP in counters))
     values = named.values | (named.asides if averaged else {})
     if took := _KERAS_SECONDS.search(text):
         values[SECONDS] = took.span(1)

@@ -108,7 +108,7 @@ def _mentions(text: str, has_counter: bool) -> tuple[list[_Mention], str]:
         if (full.mode or full.split) and not (is_a_count or is_other):
             word = _LAST_WORD.search(free[-20:])
             qualifier = word[1] if word and word[1].lower() not in {*_LINKING, *_PHASES} else ""
-            mentions.append(_Mention(name, value, qualifier, meaning.split in ("val", "test")))
+            mentions.append(_Mention(name, value, qualifier, meaning.is_held_out))
     return mentions, lead
 
 

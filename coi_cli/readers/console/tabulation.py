@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 
 from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli._util.wording import listing
-from coi_cli.column_names import parse_name, spelled_out
+from coi_cli.column_names import HELD_OUT, parse_name, spelled_out
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import Roles, find_roles
 from coi_cli.readers.assembly.numbered_sets import numbered_sets_as_splits, with_first_set_checked
@@ -61,18 +60,14 @@ class Tabulation:
 
         def is_rare(name: str) -> bool:
             usual = max(settled[other] for other in splits if splits[other] == splits[name])
-            return (
-                splits[name] in ("val", "test") and settled[name] <= 2 and 2 * settled[name] < usual
-            )
+            return splits[name] in HELD_OUT and settled[name] <= 2 and 2 * settled[name] < usual
 
         return [name for name in splits if name == self.log.options.val or not is_rare(name)]
 
     def _roles(self, names: list[str]) -> Roles:
         self.numbered = numbered_sets_as_splits(names, self.log.options.val)
         self.aliases = spelled_out(names) | self.numbered
-        meanings = (parse_name(self.aliases.get(name, name)) for name in names)
-        is_scored = (own.split in ("val", "test") for own in meanings)
-        scored = list(compress(names, is_scored))
+        scored = [name for name in names if parse_name(self.aliases.get(name, name)).is_held_out]
         if not scored and not self.log.options.val:
             error = NoColumnYetError if names and self.log.growing else NoCurveError
             unmarked = listing(name for name in names if not parse_name(name).split)

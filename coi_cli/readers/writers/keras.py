@@ -12,7 +12,7 @@ from coi_cli.readers.table import Table
 def adapt(table: Table, options: ReadOptions) -> Table:
     every = options.val_every
     short = {n: size for n, size in table.hints.lengths.items() if size < table.rows}
-    short = {n: size for n, size in short.items() if parse_name(n).split in ("val", "test")}
+    short = {n: size for n, size in short.items() if parse_name(n).is_held_out}
     if not every or not short:
         return table
     for name, size in short.items():
