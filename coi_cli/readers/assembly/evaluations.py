@@ -142,11 +142,11 @@ def _count_numbered(labels: Array) -> int:
 
 def _after_fit_notice(run: RunRows, late: Ints) -> str:
     steps = run.step.values[late] if run.step else np.empty(0)
-    at = f" at step {steps[0]:.15g}" if len(steps) else ""
+    at = f", at step {steps[0]:.15g}" if len(steps) else ""
     twice = ", which appears twice" if len(steps) > 1 and steps[0] == steps[1] else ""
     plural = "evaluation" if len(late) == 1 else f"{len(late)} evaluations"
     return (
-        f"{run.where}: left out the {plural}{at}{twice}, made after training ended. "
+        f"{run.where}: left out the last {plural}{at}{twice}, made after training ended. "
         "Pass `after_fit='keep'` to count such points."
     )
 
