@@ -24,6 +24,8 @@ TABLES = [
     *("evaluate", "evaluate --per-run", "evaluate --by group", "evaluate --wide"),
     *("evaluate --against patience", "explain --format tsv", "tune", "tune --per-run"),
     *("tune --by group", "runs", "runs --join settings.csv", "convert"),
+    *("tune --against patience", "status --budget 300", "sweep --group-column none"),
+    "sweep --group-column none --per-trial",
 ]
 COMMANDS = [f"{words} small.csv" for words in TABLES] + ["rules", "rules coi"]
 
