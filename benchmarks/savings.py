@@ -26,7 +26,7 @@ def by_folds(curves, rules, **options):
 def with_budgets(curves):
     """As if each log had a column with its group's planned length."""
     planned = coi_cli.evaluate(curves, "never").budgets
-    return replace(curves, runs=[replace(own, budget=planned.of(own)) for own in curves])
+    return replace(curves, runs=planned.given_to(curves))
 
 
 def run(data, scratch):

@@ -4,23 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coi_cli.api.evaluation import Evaluation, Explanation, evaluate, explain
-    from coi_cli.api.outlook import Status, status
-    from coi_cli.api.sweeping import Sweep, sweep
-    from coi_cli.api.tuning import Tuning, tune
     from coi_cli.curves import Curves
     from coi_cli.errors import CoiError
+    from coi_cli.experiments.checking import predict_calibration, predict_check, predict_importance
+    from coi_cli.experiments.features import predict_features
+    from coi_cli.experiments.filling import predict_fill
+    from coi_cli.experiments.records import Records, read_records
     from coi_cli.inspection.joining import join_settings
     from coi_cli.inspection.overview import list_runs
+    from coi_cli.jobs.status import Status, status
     from coi_cli.live.stopper import Stopper
     from coi_cli.policy import Policy
-    from coi_cli.prediction.checking import predict_calibration, predict_check, predict_importance
-    from coi_cli.prediction.features import predict_features
-    from coi_cli.prediction.filling import predict_fill
-    from coi_cli.prediction.records import Records, read_records
     from coi_cli.readers import read_curves
+    from coi_cli.replay.evaluation import Evaluation, evaluate
+    from coi_cli.replay.explanation import Explanation, explain
     from coi_cli.rules.protocol import Block, Param, Rule
     from coi_cli.rules.registry import register_rule
+    from coi_cli.sweeps.ranking import Sweep, sweep
+    from coi_cli.tuning.recommendation import Tuning
+    from coi_cli.tuning.request import tune
 
 __version__ = "0.1.0"
 
@@ -57,42 +59,34 @@ __all__ = [
 ]
 
 # Imported on first use, so that `coi --help` and a training job pay only for what they touch.
-_HOMES = {
-    "status": "api.outlook",
-    "Status": "api.outlook",
-    "explain": "api.evaluation",
-    "Explanation": "api.evaluation",
-    "sweep": "api.sweeping",
-    "Sweep": "api.sweeping",
-    "Block": "rules.protocol",
-    "CoiError": "errors",
-    "Curves": "curves",
-    "Evaluation": "api.evaluation",
-    "Param": "rules.protocol",
-    "Policy": "policy",
-    "Records": "prediction.records",
-    "Rule": "rules.protocol",
-    "Stopper": "live.stopper",
-    "Tuning": "api.tuning",
-    "evaluate": "api.evaluation",
-    "join_settings": "inspection.joining",
-    "list_runs": "inspection.overview",
-    "predict_calibration": "prediction.checking",
-    "predict_check": "prediction.checking",
-    "predict_features": "prediction.features",
-    "predict_fill": "prediction.filling",
-    "predict_importance": "prediction.checking",
-    "read_curves": "readers",
-    "read_records": "prediction.records",
-    "register_rule": "rules.registry",
-    "tune": "api.tuning",
+_MODULES = {
+    "curves": "Curves",
+    "errors": "CoiError",
+    "experiments.checking": "predict_calibration predict_check predict_importance",
+    "experiments.features": "predict_features",
+    "experiments.filling": "predict_fill",
+    "experiments.records": "Records read_records",
+    "inspection.joining": "join_settings",
+    "inspection.overview": "list_runs",
+    "jobs.status": "Status status",
+    "live.stopper": "Stopper",
+    "policy": "Policy",
+    "readers": "read_curves",
+    "replay.evaluation": "Evaluation evaluate",
+    "replay.explanation": "Explanation explain",
+    "rules.protocol": "Block Param Rule",
+    "rules.registry": "register_rule",
+    "sweeps.ranking": "Sweep sweep",
+    "tuning.recommendation": "Tuning",
+    "tuning.request": "tune",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,34 +1,42 @@
 """How much training lies between two evaluations. Rules count points, so this sets their pace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from coi_cli._util.arrays import Array
-from coi_cli.curves import Run
 
+EPOCH, STEP, UNKNOWN, EVALUATION = UNITS = ("epoch", "step", "unknown", "evaluation")
+"""What a log's counter counts. With no counter at all, evaluations are numbered from 1."""
 _ALIKE = 1.2
 """Cadences within this factor count as the same."""
-_SAMPLE = 100
 
 
 @dataclass(frozen=True)
 class Cadence:
     epochs: float | None = None
     steps: float | None = None
+    """Optimiser steps, or rounds of boosting."""
+    unknown: float | None = None
+    """The gap in a counter that may count either. It is never converted."""
 
     @classmethod
-    def of(cls, run: Run) -> "Cadence":
-        steps = run.epoch if run.unit == "step" else run.steps
-        return cls(_gap(run.epoch) if run.unit == "epoch" else None, _gap(steps))
+    def of(cls, unit: str, counts: Array, steps: Array | None = None) -> "Cadence":
+        """From the counter at each evaluation and, beside epochs, any count of steps."""
+        gap = None if unit == EVALUATION else _gap(counts)
+        if unit == EPOCH:
+            return cls(gap, None if steps is None else _gap(steps))
+        return cls(steps=gap) if unit == STEP else cls(unknown=gap)
 
     @classmethod
-    def usual(cls, runs: Sequence[Run]) -> "Cadence":
-        sample = [cls.of(run) for run in runs[:: max(1, len(runs) // _SAMPLE)]]
-        epochs = sorted(own.epochs for own in sample if own.epochs)
-        steps = sorted(own.steps for own in sample if own.steps)
-        return cls(*(own[len(own) // 2] if own else None for own in (epochs, steps)))
+    def usual(cls, cadences: Iterable["Cadence"]) -> "Cadence":
+        gaps = zip(*(vars(cadence).values() for cadence in cadences), strict=True)
+        known = (sorted(filter(None, of_one_unit)) for of_one_unit in gaps)
+        return cls(*(ordered[len(ordered) // 2] if ordered else None for ordered in known))
+
+    def __bool__(self) -> bool:
+        return bool(self.epochs or self.steps or self.unknown)
 
     @property
     def in_whole_epochs(self) -> bool:
@@ -38,33 +46,30 @@ class Cadence:
         """How many of the other's points fall within one of these. None if nothing says."""
         pairs = [(self.steps, other.steps), (self.epochs, other.epochs)]
         # An epoch on a larger data set has more steps, and is still one epoch.
-        for own, theirs in reversed(pairs) if self.in_whole_epochs else pairs:
-            if own and theirs:
-                return 1.0 if 1 / _ALIKE < own / theirs < _ALIKE else own / theirs
-        return None
+        for gap, other_gap in reversed(pairs) if self.in_whole_epochs else pairs:
+            if gap and other_gap:
+                return 1.0 if 1 / _ALIKE < gap / other_gap < _ALIKE else gap / other_gap
+        equal = {*vars(self).values()} & {*vars(other).values()}
+        return 1.0 if equal & {self.unknown, other.unknown} - {None} else None
 
     def __str__(self) -> str:
+        if self.unknown:
+            return f"every {self.unknown:,.10g} on a counter of unknown unit"
         if self.steps and not self.in_whole_epochs:
             return "every step" if self.steps == 1 else f"every {self.steps:,.10g} steps"
         return "every epoch" if self.epochs == 1 else f"every {self.epochs or 0:,.4g} epochs"
 
 
-def mixed_cadences(runs: Sequence[Run]) -> list[str]:
-    """A notice, if runs of one group were evaluated at different intervals."""
-    first: dict[str, tuple[Run, Cadence]] = {}
-    for run in runs[:: max(1, len(runs) // (3 * _SAMPLE))]:
-        own = Cadence.of(run)
-        other, usual = first.setdefault(run.group, (run, own))
-        if not 0.6 < (usual.points_per_point(own) or 1) < 1.7:
-            return [
-                f"These runs mix cadences: {other.name} was evaluated {usual}, and {run.name} "
-                f"{own}. A number of points means something else in each, so tune on one cadence, "
-                "or use shares of the budget."
-            ]
-    return []
-
-
-def _gap(counts: Array | None) -> float | None:
-    gaps = np.empty(0) if counts is None else np.sort(np.diff(counts))
-    gaps = gaps[gaps > 0]
-    return round(float(gaps[len(gaps) // 2]), 6) or None if len(gaps) else None
+def _gap(counts: Array) -> float | None:
+    """The usual rise from one evaluation to the next. Evaluations that share a count divide it."""
+    if len(counts) < 2:
+        return None
+    gap = float(counts[1] - counts[0])
+    if not (gap > 0 and counts[-1] - counts[0] == gap * (len(counts) - 1)):
+        gaps = np.diff(counts)
+        rises = np.flatnonzero(gaps > 0)
+        if not len(rises):
+            return None
+        sharing = np.median(np.diff(rises)) if len(rises) > 1 else rises[0] + 1
+        gap = float(np.sort(gaps[rises])[len(rises) // 2] / sharing)
+    return round(gap, 6) or None

@@ -11,10 +11,6 @@ from coi_cli.errors import CoiError, require_choice
 MODES = ("min", "max")
 SCALES = ("raw", "fraction", "percent")
 
-CLEAR_OF_ZERO = 0.05
-"""A loss that is above this, and then exactly 0, did not fall or round to it."""
-HIGH_FILLERS = tuple(10.0**power - less for power in range(3, 13) for less in (1, 0))
-"""999, 1000, 9999 and so on, with which a loss is often set up before its first evaluation."""
 _SPLIT_PREFIX = re.compile(r"(?i)^(val|valid|validation|eval|test)[_/ .-](epoch_)?")
 
 Values = TypeVar("Values", float, Floats)
@@ -36,10 +32,11 @@ class Metric:
                 "Set mode to max, or leave scale out."
             )
 
-    def read_as(self, mode: str | None, scale: str | None) -> "Metric":
-        """With what the user said of direction and scale in place of its own."""
-        mode = mode or ("max" if scale in ("fraction", "percent") else self.mode)
-        return replace(self, mode=mode, scale=scale or (self.scale if mode == self.mode else "raw"))
+    def scaled_for(self, highest: float) -> "Metric":
+        """For a score such as an accuracy: a fraction or a percentage, as its values show."""
+        if self.mode == "min" or highest > 100.001:
+            return self
+        return replace(self, scale="fraction" if highest <= 1 + 1e-6 else "percent")
 
     @property
     def factor(self) -> float:

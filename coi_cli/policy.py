@@ -15,27 +15,45 @@ from coi_cli.cadence import Cadence
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
+from coi_cli.plan import Asked, Plan, first_known, resolve
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
 
 FORMAT = "coi-policy"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LARGEST_FILE = 64 * 2**20
 _REMEDY = "Tune again, and save the new policy."
 
 
 @dataclass(frozen=True)
 class Policy:
-    """A rule with every parameter fixed, and what it was tuned on."""
+    """A rule with every parameter fixed, and what it was tuned on. `tune` gives one.
+
+    Example:
+        >>> coi.tune("runs/").policy.save("policy.json")
+        >>> stopper = coi.Stopper(coi.Policy.load("policy.json"))
+    """
 
     setting: Setting
-    metric: Metric
+    plan: Plan
+    """How the runs that it was tuned on were measured."""
     budgets: Budgets
-    cadence: float | None = None
-    """The usual gap between two points, in logged epochs or steps."""
     held_out: Mapping[str, Any] = field(default_factory=dict)
-    spacing: Cadence | None = None
-    """That gap with its units, by which the policy adapts to another. Version 1 has none."""
+    _version: int = FORMAT_VERSION
+
+    @property
+    def metric(self) -> Metric:
+        return self.plan.metric
+
+    @property
+    def spacing(self) -> Cadence | None:
+        """The cadence by which it adapts to another. Version 1 has none."""
+        return self.plan.cadence if self._version > 1 else None
+
+    @property
+    def cadence(self) -> float | None:
+        """The usual gap between two points, in logged epochs or steps."""
+        return first_known(*astuple(self.plan.cadence))
 
     def __str__(self) -> str:
         return str(self.setting)
@@ -62,14 +80,20 @@ class Policy:
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            "version": 1 if self.spacing is None else FORMAT_VERSION,
+            "version": self._version,
             "rule": str(self.setting.spelled_out()),
             "metric": asdict(self.metric),
             "cadence": self.cadence,
             "budgets": asdict(self.budgets),
             "held_out": dict(self.held_out),
             "model": None if self.setting.model is None else self.setting.model.to_dict(),
-        } | ({} if self.spacing is None else {"spacing": asdict(self.spacing)})
+        } | ({"spacing": self._stored_cadence()} if self._version > 1 else {})
+
+    def _stored_cadence(self) -> dict[str, float | None]:
+        epochs, steps, unknown = astuple(self.plan.cadence)
+        if self._version == 2:
+            return {"epochs": epochs, "steps": steps or unknown}
+        return asdict(self.plan.cadence)
 
     @classmethod
     def from_dict(cls, data: Any, what: str = "The policy") -> "Policy":
@@ -86,15 +110,21 @@ class Policy:
                 raise ValueError("a budget is not a positive whole number")
             if not isinstance(metric.val, str) or not isinstance(metric.train, str | None):
                 raise ValueError("a metric's name is not text")
-            cadence = None if data["cadence"] is None else float(data["cadence"])
-            spacing = Cadence(**data["spacing"]) if data["version"] > 1 else None
-            if spacing and not all(own is None or 0 < own < np.inf for own in astuple(spacing)):
-                raise ValueError("its spacing is not a positive number")
-            return cls(setting, metric, budgets, cadence, dict(data["held_out"]), spacing)
+            plan = Plan(metric, cadence=_loaded_cadence(data))
+            return cls(setting, plan, budgets, dict(data["held_out"]), data["version"])
         except KeyError as error:
             raise _damaged(what, f"it has no {error}") from error
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise _damaged(what, str(error).rstrip(".")) from error
+
+    def for_job(self, asked: Asked, job: Plan, group: str | None) -> tuple[Setting, Plan]:
+        """Its setting at the job's cadence, and the plan to go by."""
+        adapted = self.stretched(self.stretch_for(job.cadence))
+        remembered = replace(self.plan, budget=adapted.budgets.of_group(asked.group or group))
+        # Naming a group asks for its budget, and version 1 has always kept to its own.
+        if asked.group or self._version == 1:
+            job = replace(job, budget=None)
+        return adapted.setting, resolve(asked, job, remembered)
 
     def stretch_for(self, cadence: Cadence) -> float:
         """By what factor to multiply its counts of points, for a run with that cadence."""
@@ -110,8 +140,8 @@ class Policy:
     def cadence_notice(self, cadence: Cadence) -> str | None:
         """What a run with that cadence does to the policy, if anything."""
         if self.spacing is None:
-            gaps = [own for own in astuple(cadence) if own]
-            if not self.cadence or not gaps or any(0.67 < own / self.cadence < 1.5 for own in gaps):
+            gaps = filter(None, astuple(cadence))
+            if not (self.cadence and cadence) or any(0.67 < g / self.cadence < 1.5 for g in gaps):
                 return None
             return (
                 f"The policy was tuned with a point every {self.cadence:g} epochs or steps, and "
@@ -120,10 +150,11 @@ class Policy:
             )
         factor = self.spacing.points_per_point(cadence)
         tuned = f"The policy was tuned with an evaluation {self.spacing}"
-        if factor is None and self.spacing not in (Cadence(), Cadence(1, self.spacing.steps)):
+        if factor is None and self.spacing and 1 not in (self.spacing.epochs, self.spacing.unknown):
+            now = f"this run has one {cadence}" if cadence else "this run's cadence is unknown"
             return (
-                f"{tuned}, and this run's cadence is unknown. Evaluate as often, "
-                "or it will stop elsewhere."
+                f"{tuned}, and {now}, so its counts are not converted. Evaluate as often, or it "
+                "will stop elsewhere."
             )
         if factor is None or factor == 1:
             return None
@@ -143,15 +174,20 @@ class Policy:
                 f"The policy was tuned on {self.metric.val}, and these runs were read by "
                 f"{metric.val}. If those are different metrics, pass `val`."
             )
-        if notice := self.cadence_notice(Cadence.usual(curves.runs)):
+        if notice := self.cadence_notice(curves.cadence):
             found.append(notice)
         return found
 
 
-def usual_cadence(curves: Curves) -> float | None:
-    sample = curves.runs[:: max(1, len(curves) // 100)]
-    cadence = float(np.median([np.median(np.diff(run.epoch)) for run in sample]))
-    return cadence if cadence > 0 else None
+def _loaded_cadence(data: Mapping[str, Any]) -> Cadence:
+    if data["version"] == 1:
+        cadence = Cadence(unknown=None if data["cadence"] is None else float(data["cadence"]))
+    else:
+        cadence = Cadence(**data["spacing"])
+    if not all(gap is None or 0 < gap < np.inf for gap in astuple(cadence)):
+        raise ValueError("its cadence is not a positive number")
+    # Version 2 took every step for the optimiser's. One that rises by 1 is usually the epoch.
+    return Cadence(unknown=1.0) if data["version"] == 2 and cadence == Cadence(steps=1) else cadence
 
 
 def _damaged(what: str, cause: str) -> CoiError:

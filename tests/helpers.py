@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 
 from coi_cli import evaluate
-from coi_cli.curves import Curves, Run
+from coi_cli.cadence import Cadence
+from coi_cli.curves import Curves
 from coi_cli.metric import Metric
+from coi_cli.plan import Plan
+from coi_cli.run import Ending, Origin, Run
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -27,15 +30,17 @@ def needs(module):
     return import_module(module) if required else pytest.importorskip(module)
 
 
-def make_run(val, train=None, name="a", group="all", **more):
+def make_run(val, train=None, name="a", group="all", budget=None, stopped_early=False, **more):
+    metric = Metric(train=None if train is None else "train_loss")
     return Run(
         name,
         group,
-        "test",
-        Metric(train=None if train is None else "train_loss"),
+        Origin("test"),
+        Plan(metric, cadence=Cadence(epochs=1), budget=budget),
         np.array(val, dtype=float),
         None if train is None else np.array(train, dtype=float),
         np.arange(1, len(val) + 1),
+        ending=Ending(stopped_early),
         **more,
     )
 

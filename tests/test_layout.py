@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
@@ -14,16 +15,14 @@ PACKAGE = ROOT / "coi_cli"
 
 # From the bottom up. A module belongs to the longest name that it starts with.
 LAYERS = [
-    "errors _util column_names metric curves cadence tidy scores",
+    "errors _util notices column_names metric cadence gaps plan run tidy curves scores",
     "rules",
-    "forecast",
+    "learned",
     "rules.registry rules.syntax rules.plugins policy",
     "live readers",
     "inspection watch",
-    "replay",
-    "tuning sweeps prediction outlook",
-    "output",
-    "api",
+    "output replay tuning sweeps experiments jobs",
+    "report",
     "cli __init__ __main__",
 ]
 HEIGHTS = {part: height for height, layer in enumerate(LAYERS) for part in layer.split()}
@@ -54,6 +53,23 @@ def test_no_layer_imports_one_above_it():
         if HEIGHTS[other] > HEIGHTS[part]
     ]
     assert upward == []
+
+
+def modules_imported(path):
+    """Those that running it may load. A name that only an annotation needs loads nothing."""
+    nodes = [ast.parse(path.read_text("utf-8"))]
+    for node in nodes:
+        if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            nodes += ast.iter_child_nodes(node)
+        for alias in node.names if isinstance(node, ast.ImportFrom) else []:
+            module = ROOT.joinpath(*node.module.split("."))
+            files = [module / f"{alias.name}.py", module.with_suffix(".py"), module / "__init__.py"]
+            yield from [file for file in files if file.exists()][:1]
+
+
+def test_there_is_no_import_cycle():
+    graph = {path: set(modules_imported(path)) for path in PACKAGE.rglob("*.py")}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
 def test_a_training_job_needs_only_rules_and_policies():

@@ -1,39 +1,39 @@
-"""Refit the package's data: python -m benchmarks.public DATA [auto|sweeps|outlook]..."""
+"""Refit the package's data: python -m benchmarks.public DATA [auto|sweeps|status]..."""
 
 import json
 import sys
 from pathlib import Path
 
 import coi_cli
-from benchmarks.public import fit_auto, fit_outlook, fit_sweeps
+from benchmarks.public import fit_auto, fit_status, fit_sweeps
 from benchmarks.public.collections import read_collections
 
 
 def save(name, content, collections):
     credits = {"credits": {own.name: own.credit for own in collections}}
     lines = (f"{json.dumps(key)}: {json.dumps(own)}" for key, own in (credits | content).items())
-    (Path(coi_cli.__file__).parent / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (Path(coi_cli.__file__).parent / "learned" / "data" / f"{name}.json").write_text(
+        "{\n" + ",\n".join(lines) + "\n}\n"
+    )
 
 
 everything, wanted = read_collections(Path(sys.argv[1])), sys.argv[2:]
 if not wanted or "auto" in wanted:
     prior = fit_auto.fit(everything)
-    save("forecast/data/auto.json", prior.model.to_dict(), everything)
-    tables = {"auto": prior.auto.to_dict(), "patience": prior.patience.to_dict()}
-    save("tuning/data/prior.json", tables, everything)
+    save("auto", prior.model.to_dict(), everything)
+    tables = {name: table.to_dict() for name, table in prior.tables.items()}
+    save("rule_figures", tables, everything)
 
 
 if not wanted or "sweeps" in wanted:
     tables = {name: own.to_dict() for name, own in fit_sweeps.fit(everything).items()}
-    save(
-        "sweeps/data/prior.json", {"pruners": tables}, [own for own in everything if own.is_sweeps]
-    )
+    save("pruner_figures", {"pruners": tables}, [own for own in everything if own.is_sweeps])
 
 
-if not wanted or "outlook" in wanted:
-    models = vars(fit_outlook.fit(everything))
+if not wanted or "status" in wanted:
+    models = vars(fit_status.fit(everything))
     save(
-        "outlook/data/models.json",
+        "final_best",
         {name: own.to_dict() for name, own in models.items()},
         everything,
     )

@@ -37,7 +37,7 @@ def read_collections(data):
     for row in pd.read_csv(folder / "index.csv").itertuples():
         curves = coi_cli.read_curves(folder / row.file)
         budgets = Budgets.learn(curves)
-        runs = [replace(run, budget=budgets.of(run)) for run in curves]
+        runs = budgets.given_to(curves)
         credit = f"{row.credit}; {row.source}; {row.licence}"
         found.append(Collection(row.name, runs, row.sweeps, credit))
     return found
@@ -54,5 +54,5 @@ def sample(collection, seed, fewest=40, most=400):
 def thinned(run, every):
     """As if it had been evaluated less often."""
     own = slice(every - 1, None, every)
-    budget = max(1, run.budget // every)
-    return replace(run, val=run.val[own], train=None, epoch=run.epoch[own], budget=budget)
+    budget = max(1, run.plan.budget // every)
+    return replace(run, val=run.val[own], train=None, epoch=run.epoch[own]).planned(budget=budget)

@@ -6,10 +6,10 @@ import numpy as np
 import xgboost
 
 from benchmarks.public.collections import sample, thinned
-from coi_cli.curves import Budgets
-from coi_cli.forecast.auto import REGRETS, AutoModel
-from coi_cli.forecast.fitting import average, gain_left
-from coi_cli.forecast.inputs import input_rows
+from coi_cli.learned.auto import REGRETS, AutoModel
+from coi_cli.learned.fitting import average, gain_left
+from coi_cli.learned.inputs import input_rows
+from coi_cli.learned.public_table import PublicTable
 from coi_cli.rules.batches import over_batches
 from coi_cli.rules.protocol import Learner, Param, Rule
 from coi_cli.rules.settings import Grid
@@ -17,7 +17,6 @@ from coi_cli.rules.syntax import parse_rule
 from coi_cli.scores import Scoring
 from coi_cli.tuning.outcomes import replay_grids
 from coi_cli.tuning.prior import MARGIN, Prior
-from coi_cli.tuning.public_table import PublicTable
 
 SEED = 0
 # Only inputs that are free of units carry over to other tasks. The sign is the way in which
@@ -60,7 +59,6 @@ PATIENCE_AXES = {
     "min_delta": (0, 0.001, 0.005, 0.01, 0.02, 0.05, 0.2),
     "warmup": (0, 10, 30, 50, 70, 100),
 }
-BUDGETS = Budgets(1)  # Every run carries its own.
 RAW_GAIN = Rule(
     "gain",
     lambda block, model: model.gain(block),
@@ -76,7 +74,7 @@ def examples(collection):
     own, random = sample(collection, SEED), np.random.default_rng(SEED)
     pairs = [*zip(own.runs, own.weights, strict=True)]
     pairs += [(thinned(run, 3), weight) for run, weight in pairs if len(run) >= 30]
-    pairs = [(run, w) for run, w in pairs if int(FIRST_EXAMPLE * run.budget) < len(run) - 1]
+    pairs = [(run, w) for run, w in pairs if int(FIRST_EXAMPLE * run.plan.budget) < len(run) - 1]
     runs, weights = [run for run, _ in pairs], np.array([weight for _, weight in pairs])
     each = int(np.clip(3000 / len(own.runs), 8, 40))
     shares = (np.arange(each) + random.random((len(runs), each))) / each
@@ -89,7 +87,7 @@ def examples(collection):
         weight = np.minimum(weights[batch.rows[where[0]]], HEAVIEST_RUN) / each
         return input_rows(batch.block, list(INPUTS), where), gains, weight
 
-    return [*map(np.concatenate, zip(*over_batches(work, runs, BUDGETS), strict=True))]
+    return [*map(np.concatenate, zip(*over_batches(work, runs), strict=True))]
 
 
 def fit_forest(collections):
@@ -102,7 +100,7 @@ def fit_forest(collections):
 
 def figures(collection, grid):
     """The savings and the regret of each setting."""
-    outcomes = replay_grids([grid], collection.runs, BUDGETS, Scoring())
+    outcomes = replay_grids([grid], collection.runs, None, Scoring())
     return collection.weights @ np.array([outcomes.saved_pct, outcomes.regret_pct])
 
 
@@ -134,4 +132,4 @@ def fit(collections):
     auto = PublicTable({"regret": np.array(REGRETS), "warmup": np.array(WARMUPS)}, saved, regret)
     patience = np.mean([patience_figures(own) for own in collections], axis=0)
     axes = {name: np.array(own) for name, own in PATIENCE_AXES.items()}
-    return Prior(model, auto, PublicTable(axes, *patience))
+    return Prior(model, {"auto": auto, "patience": PublicTable(axes, *patience)})

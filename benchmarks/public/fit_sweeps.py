@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
+from coi_cli.learned.public_table import PublicTable
 from coi_cli.sweeps.prior import on_axis
 from coi_cli.sweeps.replay import random_orders, replay, score
 from coi_cli.sweeps.settings import PRUNERS, parse_pruners
 from coi_cli.sweeps.trials import Trials
-from coi_cli.tuning.public_table import PublicTable
 
 TRIALS, FEWEST_TRIALS, SWEEPS_PER_COLLECTION, ORDERS = 40, 20, 200, 2
 

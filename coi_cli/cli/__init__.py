@@ -13,6 +13,7 @@ from coi_cli.cli import (
     convert,
     evaluate,
     explain,
+    flag_names,
     predict,
     report,
     rules,
@@ -48,6 +49,7 @@ for command in (
 ):
     add_command(app, command)
 app.add_typer(predict.app, name="predict")
+flag_names.APPS.append(app)
 
 
 def _print_version(asked: bool) -> None:

@@ -33,7 +33,7 @@ def convert(
     require_choice("format for convert", out.kind, _FORMATS)
     curves = source.read(paths)
     protect(curves.files, out.file)
-    table = to_arrow(curves)
+    table = to_arrow([*curves.runs, *curves.left_out])
     if out.kind == "parquet":
         content = formats.write_parquet(table)
     else:

@@ -38,9 +38,9 @@ def evaluate(
     \b
     Example: coi evaluate runs/ --rule coi --rule patience:n=5/10
     """
-    from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar
-    from coi_cli.output.sentences.comparison import on_the_comparison
+    from coi_cli.replay import evaluation
+    from coi_cli.replay.comparison_notes import on_the_comparison
     from coi_cli.replay.significance import unit_of
 
     if by is not None:

@@ -28,11 +28,9 @@ def explain(
     \b
     Example: coi explain runs/ --run resnet-3 -o why.png
     """
-    from coi_cli.api import evaluation
     from coi_cli.cli.console import progress_bar, terminal_width
-    from coi_cli.curves import Curves
-    from coi_cli.inspection.caveats import data_caveats
     from coi_cli.output import terminal_plot
+    from coi_cli.replay import explanation
 
     figure, out = out.beside_figure()
     if not (out.format or out.file or out.columns):
@@ -42,7 +40,7 @@ def explain(
     curves = source.read(paths, frozen)
     protect([*curves.files, policy, *(plugins or [])], out.file, figure)
     with progress_bar() as progress:
-        why = evaluation.explain(
+        why = explanation.explain(
             curves, rules, run=run, policy=frozen, grid=grid, progress=progress, **asdict(replay)
         )
     if figure:
@@ -58,9 +56,5 @@ def explain(
         above=[title, terminal_plot.legend(why) if picture else ""],
         picture=picture,
         below=[_HINDSIGHT] if why.hindsight else [],
-        notices=[
-            *curves.notices,
-            *(frozen.mismatches(curves) if frozen else []),
-            *data_caveats(Curves([why.run])),
-        ],
+        notices=curves.notices + why.notices,
     )

@@ -6,6 +6,10 @@ import shlex
 from functools import cache
 from typing import Any
 
+import typer.main
+
+APPS: list[typer.Typer] = []
+"""The commands whose flags a message may name."""
 _MENTION = re.compile(r"""`([a-z_]+)(?:=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.]+|True))?`""")
 
 
@@ -28,12 +32,8 @@ def _as_flag(mention: re.Match[str]) -> str:
 @cache
 def _flags() -> dict[str, str]:
     """Each flag, by the name of its parameter and by its own."""
-    import typer.main
-
-    from coi_cli.cli import app
-
     found: dict[str, str] = {}
-    commands: list[Any] = [typer.main.get_command(app)]
+    commands: list[Any] = [typer.main.get_command(app) for app in APPS]
     for command in commands:
         commands.extend(getattr(command, "commands", {}).values())
         for parameter in command.params:

@@ -126,6 +126,7 @@ Gpus = Annotated[int, option("N", "GPUs per run, for the hours saved.")]
 Unit = Annotated[
     str | None, option("run|group", "What --against pairs. Default: groups, if several.")
 ]
+OnNan = Annotated[str, option("stop|skip", "What a NaN or infinite value does.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and errors.")]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
 
@@ -142,6 +143,7 @@ class Input:
         str | None, option("raw|fraction|percent", "The range of a higher-is-better score.")
     ] = None
     epoch_column: Annotated[str | None, option("COLUMN", "Epoch or step, or 'none'.")] = None
+    counter: Annotated[str | None, option("epoch|step", "What a column called step counts.")] = None
     run_column: Annotated[str | None, option("COLUMN", "Run names, or 'none'.")] = None
     group_column: Annotated[str | None, option("COLUMN", "Group names, or 'none'.")] = None
     on_restart: Annotated[
@@ -173,11 +175,7 @@ class Input:
             )
 
     def options(self, policy: "Policy | None") -> dict[str, Any]:
-        """With a policy, its metric is read unless the user names another."""
-        follows_policy = policy and not (self.val or self.metric)
-        return dataclasses.asdict(self) | {
-            "policy_metric": policy.metric if follows_policy and policy else None
-        }
+        return dataclasses.asdict(self) | {"policy_metric": policy and policy.metric}
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def status(
     ] = None,
     policy: options.PolicyPath = None,
     plugins: options.Plugins = None,
+    on_nan: options.OnNan = "stop",
     plot: Annotated[Path | None, option("[FILE]", "Draw the curves with their forecasts.")] = None,
     *,
     source: Input,
@@ -33,8 +34,8 @@ def status(
     \b
     Example: coi status slurm-*.out --budget 200
     """
-    from coi_cli.api import outlook
-    from coi_cli.output.sentences.standing import brief_table
+    from coi_cli.jobs import status as jobs
+    from coi_cli.jobs.sentences import brief_table
 
     figure, out = out.beside_figure(plot, "status")
     options.load_plugins(plugins)
@@ -46,8 +47,8 @@ def status(
         out.file,
         figure,
     )
-    result = outlook.status(
-        curves, budget=budget, level=level, past=finished, rule=rule, policy=frozen
+    result = jobs.status(
+        curves, budget=budget, level=level, past=finished, rule=rule, policy=frozen, on_nan=on_nan
     )
     if figure:
         result.plot().save(figure, not out.no_caption)

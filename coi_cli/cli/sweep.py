@@ -40,14 +40,14 @@ def sweep(
     \b
     Example: coi sweep optuna.db --workers 4
     """
-    from coi_cli.api import sweeping
     from coi_cli.cli.console import progress_bar
+    from coi_cli.sweeps import ranking
 
     figure, out = out.beside_figure(plot, "sweep")
     curves = source.read(paths)
     protect(curves.files, out.file, figure)
     with progress_bar() as progress:
-        result = sweeping.sweep(
+        result = ranking.sweep(
             curves,
             pruners,
             order=order,

@@ -71,10 +71,10 @@ def tune(
     \b
     Example: coi tune runs/ --max-regret 0.5 --save policy.json
     """
-    from coi_cli.api import tuning
     from coi_cli.cli.console import progress_bar
-    from coi_cli.output.sentences.comparison import on_the_comparison
+    from coi_cli.replay.comparison_notes import on_the_comparison
     from coi_cli.replay.significance import unit_of
+    from coi_cli.tuning import request
 
     if by is not None:
         require_choice("--by", by, ["group"])
@@ -86,7 +86,7 @@ def tune(
     protect([*curves.files, *(plugins or [])], out.file, save, figure)
     with progress_bar() as progress:
         chosen = asdict(aims) | asdict(replay)
-        result = tuning.tune(
+        result = request.tune(
             curves, rules, grid=grid, framework=framework, progress=progress, **chosen
         )
     if save:

@@ -34,7 +34,7 @@ def watch(
     ] = None,
     grace: Annotated[float, option("S", "Seconds to wait before --exec.")] = 0,
     timeout: Annotated[float | None, option("S", "Give up when the log is idle this long.")] = None,
-    on_nan: Annotated[str, option("stop|skip", "What a NaN or infinite value does.")] = "stop",
+    on_nan: options.OnNan = "stop",
     budget: options.Budget = None,
     group: Annotated[str | None, option("NAME", "Use the policy's budget for this group.")] = None,
     run: Annotated[str | None, option("NAME", "The run to follow, in a log of several.")] = None,
@@ -53,9 +53,9 @@ def watch(
     from coi_cli.cli.console import BAD_INPUT, notify, spoken
     from coi_cli.live.rule import LiveRule, unknown_group
     from coi_cli.output.controls import visible
+    from coi_cli.plan import Asked
     from coi_cli.readers.options import ReadOptions
     from coi_cli.watch.feeds import PipeFeed
-    from coi_cli.watch.snapshots import live_options
     from coi_cli.watch.watcher import Watcher
 
     require(0 <= grace < 1e9, "--grace", "a number of seconds", grace)
@@ -71,13 +71,12 @@ def watch(
         raise CoiError(f"{problem} For a new task, pass --budget.")
     chosen = frozen or (rules or [])[0]
     watcher = Watcher(
-        rule=LiveRule.of(chosen, budget, on_nan, group),
-        options=live_options(ReadOptions(**source.options(frozen)), chosen),
+        rule=LiveRule.of(chosen, Asked(source.mode, source.scale, budget, group, on_nan)),
+        options=ReadOptions(**source.options(frozen)),
         feed=_open_feed(options.paths_or_pipe([path] if path else None)[0], source.encoding, echo),
         notify=lambda notice: notify([notice]),
         run_name=run,
         needs_growth=command is not None,
-        scale_is_given=bool(frozen or source.scale),
     )
     try:
         verdict = watcher.watch(timeout)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from coi_cli._util.wording import count
-from coi_cli.curves import Curves, Run
+from coi_cli.curves import Curves
+from coi_cli.run import Run
 
 _LEAST_SHARING = 3
 _LEAST_SHARE = 0.3
@@ -27,13 +28,13 @@ def hidden_losses(curves: Curves, budget: int | None) -> list[str]:
 
 
 def side_remarks(curves: Curves) -> list[str]:
-    return list(filter(None, [_disagreement(curves), _waste(curves)]))
+    return list(filter(None, [_disagreement(curves), _waste(curves), _recovered(curves)]))
 
 
 def log_end(run: Run, budget: int | None = None) -> str:
-    if run.ends_at and not budget:
-        return run.ends_at
-    return f"point {run.whole_length or len(run):,} of {budget or run.stated_budget:,}"
+    if run.ending.in_words and not budget:
+        return run.ending.in_words
+    return f"point {run.ending.whole_length or len(run):,} of {budget or run.plan.budget:,}"
 
 
 def _unfinished(curves: Curves, budget: int | None) -> str | None:
@@ -130,7 +131,7 @@ def _late_drop(curves: Curves) -> str | None:
 
 
 def _disagreement(curves: Curves) -> str | None:
-    disputed = [(run, run.secondary_metric) for run in curves if run.secondary_metric]
+    disputed = [(run, run.origin.secondary_metric) for run in curves if run.origin.secondary_metric]
     if len(disputed) < _NOTABLE_SHARE * len(curves):
         return None
     run, (column, epoch) = disputed[0]
@@ -155,3 +156,29 @@ def _waste(curves: Curves) -> str | None:
         f"{count(wasted, 'evaluation')} of NaN or infinity, {share:.1%} of all. Stopping on NaN "
         "saves that; no rule's savings here include it."
     )
+
+
+def _recovered(curves: Curves) -> str | None:
+    runs = [run for run in curves if run.first_divergence and run.first_divergence[0] < len(run)]
+    if not runs:
+        return None
+    return (
+        f"{count(len(runs), 'run')} went on after a NaN or infinite value, as {runs[0].name} did. "
+        "A replay passes over those values. A live rule stops at the first, unless you pass "
+        "`on_nan='skip'` there."
+    )
+
+
+def mixed_cadences(runs: Sequence[Run]) -> list[str]:
+    """A notice, if runs of one group were evaluated at different intervals."""
+    firsts: dict[str, Run] = {}
+    for run in runs[:: max(1, len(runs) // 600)]:
+        first = firsts.setdefault(run.group, run)
+        usual, cadence = first.plan.cadence, run.plan.cadence
+        if not 0.6 < (usual.points_per_point(cadence) or 1) < 1.7:
+            return [
+                f"These runs mix cadences: {first.name} was evaluated {usual}, and {run.name} "
+                f"{cadence}. A number of points means something else in each, so tune on one "
+                "cadence, or use shares of the budget."
+            ]
+    return []

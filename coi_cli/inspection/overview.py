@@ -8,9 +8,9 @@ import pandas as pd
 
 from coi_cli._util.arrays import whole_if_possible
 from coi_cli._util.wording import count, duration
-from coi_cli.curves import Run
 from coi_cli.inspection.caveats import log_end, stopped_early
 from coi_cli.readers import as_curves
+from coi_cli.run import Run
 
 OUTCOME_COLUMNS = (
     *("source", "points", "oracle", "oracle_epoch", "best_val", "diverged", "censored"),
@@ -45,10 +45,12 @@ def list_runs(curves: Any) -> pd.DataFrame:
             "last_val": [run.metric.to_logged(run.val[-1]) for run in runs],
         }
     )
-    if not any(run.trial for run in runs):
+    if not any(run.origin.trial for run in runs):
         return table
-    table["trial_state"] = [run.trial.state if run.trial else None for run in runs]
-    params = pd.DataFrame([dict(run.trial.params) if run.trial else {} for run in runs])
+    table["trial_state"] = [run.origin.trial.state if run.origin.trial else None for run in runs]
+    params = pd.DataFrame(
+        [dict(run.origin.trial.params) if run.origin.trial else {} for run in runs]
+    )
     mixed = {name: "string" for name, own in params.items() if own.dtype == object}
     return table.join(params.astype(mixed).rename(columns={n: f"{n}_setting" for n in table}))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import traceback
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 from keras.callbacks import Callback
 
 from coi_cli._util.atomic_files import write_atomically
-from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
+from coi_cli.live.monitoring import Monitor, tuned_metric
+from coi_cli.live.rule import RuleOrPolicy, open_rule
+from coi_cli.live.stopper import Timetable
 
 __all__ = ["CoiStopping"]
 
@@ -44,7 +47,7 @@ class CoiStopping(Callback):  # type: ignore[misc]
         self.stopper.reset()
         self.stopped_epoch = 0
         self.best_weights: Any = None
-        self._begun, self._evaluated_at, self._every = False, -1, 0
+        self._begun = False
         self._logged: dict[str, Any] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -60,7 +63,7 @@ class CoiStopping(Callback):  # type: ignore[misc]
                     stacklevel=2,
                 )
         if not self._begun:
-            self._evaluated_at, self._every = epoch - 1, 0
+            self.stopper.follow(self._timetable(epoch))
         self._begun = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -68,8 +71,6 @@ class CoiStopping(Callback):  # type: ignore[misc]
         self._logged |= logs
         if self.monitor not in logs and any(name.startswith("val_") for name in logs):
             warnings.warn(self._monitor.absence(logs), stacklevel=2)
-        if self.monitor in logs:
-            self._plan(epoch)
         if self._monitor.update(logs):
             self.stopped_epoch, self.model.stop_training = epoch, True
         if self.stopper.improved and self.restore_best_weights:
@@ -78,15 +79,13 @@ class CoiStopping(Callback):  # type: ignore[misc]
             state = self.stopper.state_dict() | {"next_epoch": epoch + 1}
             write_atomically(self.state_path, json.dumps(state).encode())
 
-    def _plan(self, epoch: int) -> None:
-        """Keras does not tell callbacks its validation_freq, but evaluations show it."""
-        every, self._evaluated_at = epoch - self._evaluated_at, epoch
-        if every > 0 and every != self._every:
-            self._every, params = every, self.params or {}
-            budget = max(1, params["epochs"] // every) if params.get("epochs") else None
-            steps = every * params["steps"] if params.get("steps") else None
-            self.stopper.plan(budget, every_epochs=every, every_steps=steps)
-            self.stopper.resume()
+    def _timetable(self, first_epoch: int) -> Timetable:
+        params, every = self.params or {}, _validation_freq()
+        epochs = range(first_epoch + 1, (params.get("epochs") or 0) + 1)
+        if isinstance(every, list):
+            return Timetable(sum(epoch in every for epoch in epochs))
+        left = sum(epoch % every == 0 for epoch in epochs) if params.get("epochs") else None
+        return Timetable(left, every, every * params["steps"] if params.get("steps") else None)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._logged and self.monitor not in self._logged:
@@ -95,3 +94,9 @@ class CoiStopping(Callback):  # type: ignore[misc]
             self.model.set_weights(self.best_weights)
         if self.verbose and self.stopper.stopped:
             print(f"coi: {self.stopper}")
+
+
+def _validation_freq() -> Any:
+    """Keras tells callbacks nothing of it, so it is read from the call to `fit`."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "fit")
+    return next(filter(None, (frame.f_locals.get("validation_freq") for frame in frames)), 1)

@@ -1,12 +1,14 @@
 """A callback for Lightning."""
 
-import math
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from coi_cli.errors import CoiError
-from coi_cli.live.monitoring import Monitor, RuleOrPolicy, open_rule, tuned_metric
+from coi_cli.live.lightning_timetable import batches_done, timetable
+from coi_cli.live.monitoring import Monitor, tuned_metric
+from coi_cli.live.rule import RuleOrPolicy, open_rule
 from coi_cli.metric import Metric
 
 # The two packages have the same classes, and each Trainer takes only its own.
@@ -67,30 +69,20 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         self._global_step = trainer.global_step
         self._steps = trainer.global_step if self._steps is None else self._steps
+        self._began = trainer.global_step, batches_done(trainer)
+        self._epoch_length = trainer.num_training_batches
         self._plan(trainer)
         trainer.should_stop = trainer.should_stop or self.stopper.stopped
 
-    def _plan(self, trainer: Any) -> None:
-        batches, between = trainer.num_training_batches, getattr(trainer, "val_check_batch", None)
-        per_step, every = trainer.accumulate_grad_batches, trainer.check_val_every_n_epoch
-        if not between or not batches:  # It validates by the clock.
-            self.stopper.plan()
-            return
-        if math.isinf(between):  # A stream of unknown length, validated at its end.
-            epochs, steps = float(every or 1), math.inf
-        elif every is None or math.isinf(batches):
-            epochs, steps = between / batches, between / per_step
-        else:
-            epochs = every / max(1, batches // between)
-            steps = epochs * math.ceil(batches / per_step)
-        ends = [(trainer.max_epochs, epochs), (trainer.max_steps, steps)]
-        counts = [end / gap for end, gap in ends if end and end > 0 and 0 < gap < math.inf]
-        self.stopper.plan(
-            max(1, int(min(counts) + 1e-9)) if counts else None,
-            every_epochs=epochs or None,
-            every_steps=steps if steps < math.inf else None,
+    def _plan(self, trainer: Any, pending: int = 0) -> None:
+        """Called at each evaluation too, since only training shows how long a stream is."""
+        steps, batches = (
+            trainer.global_step - self._began[0],
+            batches_done(trainer) - self._began[1],
         )
-        self.stopper.resume()
+        manual = batches and not trainer.lightning_module.automatic_optimization
+        job = timetable(trainer, self._epoch_length, steps / batches if manual else None)
+        self.stopper.follow(replace(job, left=None if job.left is None else job.left + pending))
 
     def on_train_batch_end(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
         if not self.stopper.uses_train or trainer.global_step == self._global_step:
@@ -112,11 +104,15 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
             raise CoiError(self._monitor.absence(metrics))
         self._decide(trainer)
         self._waiting = metrics[self.monitor].item()
+        if trainer.is_last_batch:
+            self._epoch_length = trainer.fit_loop.epoch_loop.batch_progress.current.completed
         if self._logged_per_step or not (self.stopper.uses_train and trainer.is_last_batch):
             self._decide(trainer)
 
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         self._past_first_epoch = True
+        if trainer.is_last_batch:
+            self._epoch_length = trainer.fit_loop.epoch_loop.batch_progress.current.completed
         name, metrics = self._monitor.train, trainer.callback_metrics
         value = metrics.get(f"{name}_epoch", metrics.get(name))
         if value is not None and self.stopper.uses_train and not self._logged_per_step:
@@ -131,6 +127,7 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
         self._waiting, self._trained = None, []
         for value in trained:
             self.stopper.update(train=value)
+        self._plan(trainer, pending=1)
         if self.stopper.update(self._monitor.evaluated(val)):
             trainer.should_stop, self.stopped_epoch = True, trainer.current_epoch
             if self.verbose:

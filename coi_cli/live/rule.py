@@ -1,13 +1,15 @@
-"""One setting, tested on a history that is still growing."""
+"""A rule or a policy as the user asked for it, fitted to one job and tested on its history."""
 
+import os
 import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
-from coi_cli.cadence import Cadence
-from coi_cli.errors import CoiError, require, require_choice, suggest
+from coi_cli.errors import CoiError, suggest
+from coi_cli.metric import Metric
+from coi_cli.plan import Asked, Plan, resolve
 from coi_cli.policy import Policy
 from coi_cli.rules import engine
 from coi_cli.rules.protocol import Block
@@ -16,6 +18,8 @@ from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
 
 DIVERGED = "diverged"
+RuleOrPolicy = str | os.PathLike[str] | Policy
+"""A rule such as "patience:n=5", a `Policy`, or the path of a policy's .json file."""
 
 
 @dataclass(frozen=True)
@@ -26,24 +30,17 @@ class Firing:
 
 @dataclass(frozen=True)
 class LiveRule:
+    asked: Asked
+    policy: Policy | None
     setting: Setting
-    budget: int | None
-    on_nan: str
-    _asked: "tuple[str | Policy, int | None, str | None]"
-    """The rule, budget and group that the user gave."""
+    plan: Plan
 
     @classmethod
-    def of(
-        cls, rule: str | Policy, budget: int | None, on_nan: str, group: str | None = None
-    ) -> "LiveRule":
-        require_choice("`on_nan`", on_nan, ("stop", "skip"))
-        require(budget is None or budget >= 1, "The budget", "at least 1", budget)
+    def of(cls, rule: str | Policy, asked: Asked) -> "LiveRule":
         if isinstance(rule, Policy):
-            if not budget and (problem := unknown_group(rule, group)):
+            if not asked.budget and (problem := unknown_group(rule, asked.group)):
                 warnings.warn(f"{problem} Its longest budget is used.", stacklevel=3)
-            return cls(
-                rule.setting, budget or _own_budget(rule, group), on_nan, (rule, budget, group)
-            )
+            return cls(asked, rule, rule.setting, Plan()).for_job(Plan())
         if not isinstance(rule, str) or rule.endswith(".json"):
             raise CoiError(
                 f"{rule} is not a rule such as patience:n=5. Open a policy file with Policy.load "
@@ -51,39 +48,44 @@ class LiveRule:
             )
         setting = parse_rule(rule).live_setting()
         engine.require_model(setting)
-        return cls(setting, budget, on_nan, (rule, budget, group))
+        return cls(asked, None, setting, Plan()).for_job(Plan())
 
-    def for_job(self, planned: int | None, cadence: Cadence) -> "LiveRule":
-        """With what the framework or the log says of the run. The user's own budget still wins."""
-        rule, budget, group = self._asked
-        if not isinstance(rule, Policy):
-            return replace(self, budget=budget or planned)
-        if rule.spacing is None:  # A version 1 policy stops as it always did.
-            return self
-        adapted = rule.stretched(rule.stretch_for(cadence))
-        budget = budget or (None if group else planned) or _own_budget(adapted, group)
-        return replace(self, setting=adapted.setting, budget=budget)
+    def for_job(self, job: Plan, group: str | None = None) -> "LiveRule":
+        """With what the framework or the log says of the run."""
+        if self.policy is None:
+            return replace(self, plan=resolve(self.asked, job))
+        setting, plan = self.policy.for_job(self.asked, job, group)
+        return replace(self, setting=setting, plan=plan)
 
-    def cadence_notice(self, cadence: Cadence) -> str | None:
-        rule = self._asked[0]
-        return rule.cadence_notice(cadence) if isinstance(rule, Policy) else None
+    @property
+    def tuned_metric(self) -> Metric | None:
+        return self.policy.metric if self.policy else None
+
+    @property
+    def cadence_notice(self) -> str | None:
+        return self.policy.cadence_notice(self.plan.cadence) if self.policy else None
 
     @property
     def lacks_budget(self) -> bool:
-        return self.budget is None and self.setting.uses_budget
+        return self.plan.budget is None and self.setting.uses_budget
 
     def require_budget(self) -> None:
         if self.lacks_budget:
             raise CoiError(
-                f"{self._asked[0]} needs a budget: the number of evaluations that the run is "
-                "planned to have. Pass it as `budget`."
+                f"{self.setting.without_idle_values()} needs a budget: the number of evaluations "
+                "that the run is planned to have. Pass it as `budget`."
             )
 
-    def first_firing(self, val: Floats, train: Floats, start: int = 1) -> Firing | None:
-        """The first true point from `start` on. Values are errors, so lower is better."""
+    def block(self, val: Floats, train: Floats | None, start: int = 1) -> Block:
+        """Values are errors, so lower is better."""
+        train = np.full(len(val), np.nan) if train is None else train
+        return Block(val[None], train[None], np.array([self.plan.budget or 1]), needed_from=start)
+
+    def first_firing(self, val: Floats, train: Floats | None, start: int = 1) -> Firing | None:
+        """The first true point from `start` on."""
         if start > len(val) or self.lacks_budget:
             return None
-        block = Block(val[None], train[None], np.array([self.budget or 1]), needed_from=start)
+        block = self.block(val, train, start)
         true = engine.truth(self.setting, block)[0, start - 1 :]
         if not true.any():
             return None
@@ -91,13 +93,14 @@ class LiveRule:
         return Firing(point, f"{self.setting.rule.name}: {why_true(self.setting, block, point)}")
 
 
+def open_rule(rule: RuleOrPolicy) -> str | Policy:
+    if isinstance(rule, os.PathLike) or (isinstance(rule, str) and rule.endswith(".json")):
+        return Policy.load(rule)
+    return rule
+
+
 def unknown_group(policy: Policy, group: str | None) -> str | None:
     known = policy.budgets.by_group
     if group is None or not known or group in known:
         return None
     return f"The policy has no group '{group}'. {suggest(group, known)}"
-
-
-def _own_budget(policy: Policy, group: str | None) -> int:
-    planned = policy.budgets
-    return planned.fixed or planned.by_group.get(group or "", planned.longest)

@@ -4,15 +4,19 @@ import math
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, SupportsFloat
 
 import numpy as np
 
 from coi_cli._util.stored_formats import check_version, damaged
 from coi_cli.cadence import Cadence
+from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, require
+from coi_cli.gaps import is_skipped
 from coi_cli.live.rule import DIVERGED, LiveRule
 from coi_cli.metric import Metric
+from coi_cli.plan import Asked, Plan, direction_of, resolve_metric
 from coi_cli.policy import Policy
 
 FORMAT = "coi-stopper"
@@ -24,10 +28,21 @@ _WHAT, _REMEDY = "The stopper's state", "Pass what state_dict() returned."
 class Stopper:
     """Give it each evaluation, and it says when to stop: at the point where a replay would.
 
-    `rule` is a setting such as "patience:n=5", or a `Policy`. `mode` (min or max) and `scale` (raw,
-    fraction or percent) default to the policy's, or else to a loss's. `budget` is the planned
-    number of evaluations; a policy has one for each `group` that it was tuned on. A NaN or
-    infinite validation value stops the run, unless `on_nan` is "skip" or no finite one came yet.
+    Args:
+        rule: A setting such as "patience:n=5", or a `Policy`.
+        mode: "min" or "max". The default is that of the policy, of `monitor` or of a loss.
+        scale: "raw", "fraction" or "percent": how a score becomes an error.
+        budget: The planned number of evaluations.
+        group: The group of the policy whose budget to use.
+        on_nan: With "stop", a NaN or infinite value stops the run, once a finite one has come.
+            With "skip" it is passed over.
+        monitor: The metric's name, such as "val_accuracy". Its values are then read as a replay
+            of the log would read them.
+
+    Example:
+        >>> stopper = Stopper("patience:n=2")
+        >>> [stopper.update(loss) for loss in (0.9, 0.5, 0.6, 0.7)]
+        [False, False, False, True]
     """
 
     _plans_later = False
@@ -41,10 +56,14 @@ class Stopper:
         budget: int | None = None,
         group: str | None = None,
         on_nan: str = "stop",
+        monitor: str | None = None,
     ) -> None:
-        self._rule = LiveRule.of(rule, budget, on_nan, group)
-        self._metric = (rule.metric if isinstance(rule, Policy) else Metric()).read_as(mode, scale)
-        self._notice = self._rule.cadence_notice(Cadence())
+        self._rule = LiveRule.of(rule, Asked(mode, scale, budget, group, on_nan))
+        asked, tuned = self._rule.asked, self._rule.tuned_metric
+        name = monitor or (tuned or Metric()).val
+        self._named = Metric(name, mode=direction_of(name, asked, tuned))
+        self._is_bounded = parse_name(name).is_bounded and parse_name(name).mode == "max"
+        self._notice = self._rule.cadence_notice
         if not self._plans_later:
             self._rule.require_budget()
         self.reset()
@@ -66,10 +85,10 @@ class Stopper:
             ("every_epochs", every_epochs),
         ]:
             require(value is None or value > 0, name, "above 0", value)
-        cadence = Cadence(every_epochs, every_steps)
-        self._rule = self._rule.for_job(budget, cadence)
+        job = Plan(cadence=Cadence(every_epochs, every_steps), budget=Asked(budget=budget).budget)
+        self._rule = self._rule.for_job(job)
         self._rule.require_budget()
-        self._notice = self._rule.cadence_notice(cadence)
+        self._notice = self._rule.cadence_notice
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Stopper":
@@ -86,7 +105,8 @@ class Stopper:
         """Counted from 1."""
         self.improved = False
         """Whether the last update was a new best, which is when to save a checkpoint."""
-        self._logged = np.empty((2, 64))
+        self._logged, self._highest = np.empty((2, 64)), -math.inf
+        self._metric = resolve_metric(self._rule.asked, self._named, self._rule.tuned_metric)
         self._train_total, self._train_count = 0.0, 0
         self._nans_at_start = self._nans_in_a_row = 0
 
@@ -134,7 +154,7 @@ class Stopper:
                 self._notice = None
             self._add_point(val, mean_train)
             self._test_last_point()
-        elif self._rule.on_nan == "stop" and self.points:
+        elif self._rule.asked.on_nan == "stop" and self.points:
             self.reason = DIVERGED
         return self.stopped
 
@@ -169,7 +189,7 @@ class Stopper:
         self._nans_at_start, self._nans_in_a_row = at_start, in_a_row
         for val, train in logged.T.tolist():
             self._add_point(val, train)
-        if diverged and self._rule.on_nan == "stop":
+        if diverged and self._rule.asked.on_nan == "stop":
             self.reason = DIVERGED
         else:
             self._test_last_point()
@@ -188,13 +208,16 @@ class Stopper:
         self._nans_in_a_row = 0 if math.isfinite(val) else self._nans_in_a_row + 1
         if not self.points:
             self._nans_at_start = max(self._nans_at_start, self._nans_in_a_row)
-        return 0 < self._nans_in_a_row <= self._nans_at_start
+        return bool(is_skipped(self._nans_in_a_row, self._nans_at_start))
 
     def _add_point(self, val: float, train: float) -> None:
         if self.points == self._logged.shape[1]:
             self._logged = np.hstack([self._logged, np.empty_like(self._logged)])
         self._logged[:, self.points] = val, train
         self.points += 1
+        if self._is_bounded and val > self._highest:
+            self._highest, logged = val, self._named.scaled_for(val)
+            self._metric = resolve_metric(self._rule.asked, logged, self._rule.tuned_metric)
         best, to_error = self.best_value, self._metric.to_error
         self.improved = best is None or to_error(val) < to_error(best)
         if self.improved:
@@ -211,14 +234,34 @@ class Stopper:
             )
 
 
+@dataclass(frozen=True)
+class Timetable:
+    """When a framework will evaluate. None where it cannot tell."""
+
+    left: int | None = None
+    """The evaluations that are still to come."""
+    every_epochs: float | None = None
+    every_steps: float | None = None
+    may_learn_more: bool = False
+    """Training will show the rest, so a rule that lacks a budget waits for it."""
+
+
 class FrameworkStopper(Stopper):
     """A callback's stopper, which learns its budget only when training begins."""
 
     _plans_later = True
+    _job: Plan | None = None
 
-    def resume(self) -> None:
-        """Judge a loaded history again, now that the plan is known."""
-        self.load_state_dict(self.state_dict())
+    def follow(self, job: Timetable) -> None:
+        """Take the framework's plan, and judge the history so far by it."""
+        budget = None if job.left is None else max(1, self.points + job.left)
+        plan = Plan(cadence=Cadence(job.every_epochs, job.every_steps), budget=budget)
+        if plan != self._job:
+            self._job, self._rule = plan, self._rule.for_job(plan)
+            self._notice = self._rule.cadence_notice
+            if not job.may_learn_more:
+                self._rule.require_budget()
+            self.load_state_dict(self.state_dict())
 
 
 def _number(value: SupportsFloat | None, name: str) -> float | None:

@@ -1,12 +1,17 @@
 """A run so far, and the band in which its best value is expected to move on."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
-from coi_cli.outlook.standing import Standing
 from coi_cli.output.curve_view import CurveView
+
+if TYPE_CHECKING:
+    from coi_cli.jobs.status import Status
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,12 @@ class Band:
     limits: tuple[float, float]
 
     @classmethod
-    def of(cls, result: Standing, row: int) -> "Band":
+    def of(cls, result: Status, row: int) -> Band:
         """Only the ends are predicted. The way there is drawn as gains usually slow down."""
         run, own = result.runs[row], result.table.iloc[row]
         view, ends = CurveView.of(run), own[["lower", "predicted_best", "upper"]].to_numpy(float)
         going = ends[0] < ends[2]
-        points = np.linspace(len(run), run.budget or len(run), 60 if going else 0)
+        points = np.linspace(len(run), run.plan.budget or len(run), 60 if going else 0)
         share = np.log(points / len(run)) / np.log(points[-1] / len(run)) if going else points
         lower, predicted, upper = (
             own["best_val"] + (end - own["best_val"]) * share for end in ends

@@ -1,14 +1,19 @@
 """Every rule on every run, as the COI paper's tables have it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from coi_cli.output import latex, text
 from coi_cli.output.controls import visible
 from coi_cli.output.formats import Style
-from coi_cli.replay.evaluation import Replay
 from coi_cli.rules.values import format_value
+
+if TYPE_CHECKING:
+    from coi_cli.replay.evaluation import Evaluation
 
 OUT_OF_RANGE = "\N{DAGGER}"
 LEGEND = (
@@ -26,7 +31,7 @@ class _Entry:
     out_of_range: bool
 
 
-def _entries(replay: Replay, digits: int | None) -> dict[str, list[_Entry | None]]:
+def _entries(replay: Evaluation, digits: int | None) -> dict[str, list[_Entry | None]]:
     wide, found = replay.wide(), {}
     for column, rule in enumerate(replay.rules):
         parts = (wide[f"{rule}_{own}"] for own in ("stop", "nemesid", "rank", "out_of_range"))
@@ -48,13 +53,13 @@ def _entries(replay: Replay, digits: int | None) -> dict[str, list[_Entry | None
     return found
 
 
-def _names(replay: Replay) -> list[str]:
+def _names(replay: Evaluation) -> list[str]:
     runs = replay.curves.runs
     shared = len({run.name for run in runs}) < len(runs)
     return [visible(f"{run.group}/{run.name}" if shared else run.name) for run in runs]
 
 
-def as_latex(replay: Replay, style: Style) -> bytes:
+def as_latex(replay: Evaluation, style: Style) -> bytes:
     def cell(entry: _Entry | None) -> latex.Cell:
         if entry is None:
             return latex.Cell.of("")
@@ -78,7 +83,7 @@ def as_latex(replay: Replay, style: Style) -> bytes:
     return latex.write(columns, style.header, spaced=True).encode()
 
 
-def as_markdown(replay: Replay, style: Style) -> bytes:
+def as_markdown(replay: Evaluation, style: Style) -> bytes:
     def cell(entry: _Entry | None) -> str:
         if entry is None:
             return ""
@@ -99,7 +104,7 @@ def as_markdown(replay: Replay, style: Style) -> bytes:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines).encode()
 
 
-def for_terminal(replay: Replay, digits: int | None) -> pd.DataFrame:
+def for_terminal(replay: Evaluation, digits: int | None) -> pd.DataFrame:
     """One column a rule, so that a narrow table never parts a stop from its NEMESID."""
 
     def cell(entry: _Entry | None) -> str:

@@ -1,23 +1,29 @@
 """One run in the terminal: its curves, and under them a strip per indicator."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import plotext
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from coi_cli.curves import Run
 from coi_cli.output.controls import visible
-from coi_cli.output.curve_view import CurveView
+from coi_cli.output.curve_view import CurveView, Strip
 from coi_cli.output.forecast_band import Band
 from coi_cli.output.palette import colour_of
-from coi_cli.replay.explanation import Reasons, Strip
+from coi_cli.run import Run
+
+if TYPE_CHECKING:
+    from coi_cli.replay.explanation import Explanation
 
 _HEIGHT = 16
 _LONGEST_LABEL = 20
 _TRUE, _FALSE, _STOP, _AGREED = "━", "·", "◆", "█"
 
 
-def draw(explanation: Reasons, width: int) -> Text:
+def draw(explanation: Explanation, width: int) -> Text:
     run, view = explanation.run, CurveView.of(explanation.run)
     labels = [
         ("  " if strip.is_member else "") + visible(strip.label) for strip in explanation.strips
@@ -34,7 +40,7 @@ def draw(explanation: Reasons, width: int) -> Text:
     return drawn
 
 
-def legend(explanation: Reasons) -> str:
+def legend(explanation: Explanation) -> str:
     run, remark = explanation.run, CurveView.of(explanation.run).remark
     train = "" if run.train is None else f", and the dots {run.metric.train}"
     text = (

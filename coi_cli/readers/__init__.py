@@ -7,7 +7,8 @@ from typing import Any
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import listing
 from coi_cli.curves import Curves
-from coi_cli.errors import CoiError, require_choice
+from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.policy import Policy
 from coi_cli.readers.discovery import Found, discover
 from coi_cli.readers.objects import Unnamed, inputs_in, on_rising_values
 from coi_cli.readers.options import ReadOptions
@@ -17,11 +18,19 @@ from coi_cli.readers.table import Table
 
 
 def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any) -> Curves:
-    """Read files, folders, DataFrames, histories and lists of values, or lists or dicts of these.
+    """Read training logs as a set of runs, which every other function takes.
 
-    The options are the command line's reading flags: `val`, `train`, `metric`, `mode`, `scale`,
-    `epoch_column`, `run_column`, `group_column`, `on_restart`, `after_fit`, `val_every`,
-    `pattern`, `encoding`, `skip_bad`, `group` and `run`.
+    Args:
+        sources: Files, folders, DataFrames, histories and lists of values, or lists or dicts of
+            these.
+        progress: Called with a task's name, the steps done and the steps in all.
+        options: The command line's reading flags: `val`, `train`, `metric`, `mode`, `scale`,
+            `epoch_column`, `counter`, `run_column`, `group_column`, `on_restart`, `after_fit`,
+            `val_every`, `pattern`, `encoding`, `skip_bad`, `group` and `run`.
+
+    Example:
+        >>> read_curves({"val_acc": [0.5, 0.8, 0.7]}).runs[0].oracle
+        2
     """
     for name in options:
         require_choice("option", name, (own.name for own in fields(ReadOptions)))
@@ -45,9 +54,12 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
     return Curves.of(reading.runs, reading.notices, reading.files, reading.options.running)
 
 
-def as_curves(source: Any) -> Curves:
-    """What `read_curves` gave, or anything that it takes."""
+def as_curves(source: Any, policy: Policy | None = None, running: bool = False) -> Curves:
+    """What `read_curves` gave, or anything that it takes, read by the policy's metric."""
+    require(
+        isinstance(policy, Policy | None), "`policy`", "a Policy, as from Policy.load", repr(policy)
+    )
     if isinstance(source, Curves):
         return source
-    curves = read_curves(source)
+    curves = read_curves(source, running=running, policy_metric=policy and policy.metric)
     return replace(curves, unseen_notices=curves.notices)

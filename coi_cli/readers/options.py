@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from coi_cli.cadence import EPOCH, STEP
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.metric import MODES, SCALES, Metric
+from coi_cli.plan import Asked
 
 NONE = "none"
 """As a column name: use no column for this role."""
@@ -20,6 +22,8 @@ class ReadOptions:
     epoch_column: str | None = None
     run_column: str | None = None
     group_column: str | None = None
+    counter: str | None = None
+    """What the log's counter counts, where its name does not say."""
     on_restart: str | None = None
     after_fit: str = "drop"
     val_every: int | None = None
@@ -32,13 +36,14 @@ class ReadOptions:
     run: str | Sequence[str] | None = field(default=None, compare=False)
     """Keep only these groups and runs: names, or patterns such as `resnet-*`."""
     policy_metric: Metric | None = None
-    """A policy's metric: a column that measures the same is read, and in the same way."""
+    """A policy's metric: unless another is named, a column that measures the same is read."""
 
     def __post_init__(self) -> None:
         for flag, value, choices in [
             ("`mode`", self.mode, MODES),
             ("`scale`", self.scale, SCALES),
             ("`on_restart`", self.on_restart, ("resume", "split")),
+            ("`counter`", self.counter, (EPOCH, STEP)),
             ("`after_fit`", self.after_fit, ("drop", "keep")),
         ]:
             if value is not None:
@@ -47,3 +52,7 @@ class ReadOptions:
         require(every is None or every >= 1, "`val_every`", "at least 1", every)
         if self.metric and self.val:
             raise CoiError("`metric` and `val` both pick the validation column. Pass only one.")
+
+    @property
+    def asked(self) -> Asked:
+        return Asked(self.mode, self.scale)

@@ -10,8 +10,8 @@ from pathlib import Path
 from coi_cli import column_names
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.wording import count, listing
-from coi_cli.curves import Run
 from coi_cli.errors import CoiError, suggest
+from coi_cli.notices import EXAMPLE_LINE, as_notices
 from coi_cli.readers import writers
 from coi_cli.readers.assembly import series
 from coi_cli.readers.assembly.columns import first_named
@@ -25,6 +25,7 @@ from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError
 from coi_cli.readers.table import Table
 from coi_cli.readers.writers import mlflow, optuna
+from coi_cli.run import Run
 
 _HINTS = re.compile(rb"(?i)loss|val_|valid|eval|test_|error|rmse|auc|op_code|^SQLite|^PAR1")
 _JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"')
@@ -75,10 +76,10 @@ class Reading:
         if table.hints.stored_metric:
             self._converted.add(str(table.path))
         # One example shows how printed logs were read.
-        shown = table.hints.printed and bool(self._printed)
+        shown = EXAMPLE_LINE if self._printed else None
         if table.hints.printed:
             self._printed.add(str(table.path))
-        self.notices += reader.notices[1:] if shown else reader.notices
+        self.notices += [notice for notice in as_notices(reader.notices) if notice.kind != shown]
 
     def finish(self, where: str) -> None:
         if self._doubts and not (self.runs or self.options.skip_bad):
@@ -221,7 +222,7 @@ def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:
         raise CoiError(
             f"{first.source} has {first.metric.val} and {second.source} has {second.metric.val}, "
             "which cannot be ranked together. Pick one metric with `metric`, or pass fewer files."
-            + (" Or pick one study with `group`." if first.trial else "")
+            + (" Or pick one study with `group`." if first.origin.trial else "")
         )
     by_scale = {run.metric.scale: run for run in runs}
     if len(by_scale) > 1:

@@ -49,6 +49,11 @@ class Hints:
     """The columns that a tool's own early stopping follows, and that tool."""
     planned: tuple[str, float | str] | None = None
     """A counter's column, and the value at which training was to end or its column."""
+    tool: str | None = None
+    step_unit: str | None = None
+    """What its steps count, where the writer settles that or leaves it open."""
+    percentages: frozenset[str] = frozenset()
+    """Columns whose values were printed with a percent sign."""
     order_column: str | None = None
     stamps: Callable[[str], Floats] | None = None
     """When each value of a column was logged, in seconds."""

@@ -2,27 +2,37 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coi_cli import scores
 from coi_cli._util.arrays import Array, Floats, Ints, whole_if_possible
-from coi_cli._util.parallel import Progress
-from coi_cli.cadence import Cadence
-from coi_cli.curves import Budgets, Curves, Run
+from coi_cli._util.parallel import Progress, no_progress
+from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import require_choice
 from coi_cli.inspection.caveats import data_caveats
+from coi_cli.notices import Notice, as_notices
+from coi_cli.output.figures.layout import Layout
+from coi_cli.output.notebook import as_html
+from coi_cli.plan import Asked
 from coi_cli.policy import Policy
+from coi_cli.readers import as_curves
 from coi_cli.replay import significance
 from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
 from coi_cli.rules.batches import Batch, at, data_scale, over_batches
 from coi_cli.rules.protocol import Value
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rules
+from coi_cli.run import Run
 
 GRIDS = ("paper", "wide")
+HINDSIGHT = (
+    "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
+    "grids. For a setting to use, run `coi tune`."
+)
 
 
 @dataclass(frozen=True)
@@ -37,18 +47,19 @@ class _Outcomes:
 
 
 @dataclass(eq=False, repr=False)
-class Replay:
-    """Every rule's outcome on every run, as data."""
+class Evaluation:
+    """The result of `evaluate`: every rule's outcome on every run."""
 
     curves: Curves
     rules: list[str]
     """The rules' labels, as they were asked for."""
-    notices: list[str]
+    notices: list[Notice]
     budgets: Budgets
     _scoring: scores.Scoring
     _searches: list[list[Search | None]]
     """For each run. Runs that are alike share one list."""
-    _planned: list[Budgets]
+    _planned: list[int]
+    """Each run's budget."""
     _outcomes: _Outcomes
 
     @property
@@ -152,7 +163,25 @@ class Replay:
         return search.setting(self._outcomes.choices[run, rule].tolist()) if search else None
 
     def budgets_for(self, run: int) -> Budgets:
-        return self._planned[run]
+        """The budget with which a run, given by position, was replayed."""
+        return Budgets.learn([], self._planned[run])
+
+    def plot(self, kind: str = "ranks", by: str | None = None) -> Layout:
+        """How often each rule takes each rank or, with "box", its NEMESID on every run."""
+        from coi_cli.output.figures import ranking
+
+        require_choice("`plot`", kind, ["ranks", "box"])
+        require_choice("`by`", by or "group", ["group"])
+        if kind == "box":
+            return ranking.nemesid_boxes(self)
+        return ranking.rank_shares_by_group(self) if by else ranking.rank_bars(self)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self.summary['rule'][0]} ranks first on {self.curves.describe()}>"
+
+    def _repr_html_(self) -> str:
+        below = [HINDSIGHT, *self.notices] if self.hindsight else self.notices
+        return as_html([self.curves.describe()], self.summary, below)
 
     def _setting_texts(self, rows: list[int], columns: list[int]) -> list[str | None]:
         texts: dict[object, str] = {}
@@ -227,57 +256,78 @@ def _summarise(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return summary.sort_values([*keys, "rank", "column"], ignore_index=True).drop(columns="column")
 
 
-def replay(
-    curves: Curves,
-    rules: str | Iterable[str] | None,
-    policy: Policy | None,
-    grid: str,
-    horizon: int | None,
-    scoring: scores.Scoring,
-    budget: int | None,
-    progress: Progress,
-) -> Replay:
+def evaluate(
+    curves: Any,
+    rules: str | Iterable[str] | None = None,
+    *,
+    policy: Policy | None = None,
+    grid: str = "paper",
+    horizon: int | None = None,
+    epoch_weight: float = 0.5,
+    error_weight: float = 0.5,
+    keep: str = "best",
+    budget: int | None = None,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
+
+    Args:
+        curves: Anything that `read_curves` takes or gives.
+        rules: As in "patience:n=5/10". The default is the paper's eight and patience.
+        policy: Replayed untouched as the rule `policy`, alone unless `rules` adds others.
+        grid: "paper" or "wide": the values that are tried.
+        horizon: Use only so many points of each run.
+        epoch_weight: The weight of a point in the cost.
+        error_weight: The weight of the error in the cost.
+        keep: "best" or "last": the checkpoint that a stop keeps.
+        budget: The number of evaluations that each run was planned to have.
+        progress: Called with a task's name, the steps done and the steps in all.
+
+    Example:
+        >>> evaluate([0.9, 0.5, 0.6, 0.7, 0.8], "patience:n=2").per_run["stop"].tolist()
+        [2, 4]
+    """
+    scoring = scores.Scoring(epoch_weight, error_weight, keep)
     require_choice("`grid`", grid, GRIDS)
-    specs = parse_rules(rules) if rules or policy is None else []
-    budgets = Budgets.learn(curves, budget)
-    curves = curves.head(horizon)
-    runs = curves.runs
-    with_train = sum(run.train is not None for run in runs)
-    notices = []
-    if policy is not None:
+    whole = as_curves(curves, policy)
+    budgets, curves = Budgets.learn(whole, budget), whole.head(horizon)
+    runs, specs = curves.runs, parse_rules(rules) if rules or policy is None else []
+    if policy:
         specs.insert(0, RuleSpec.fixed("policy", policy.setting))
-        notices += policy.mismatches(curves)
+    with_train = sum(run.train is not None for run in runs)
     specs, left_out = usable_specs(specs, with_train, len(runs), "are left out")
     wide = data_scale(runs) if grid == "wide" else None
-    own_budgets = policy is not None and budget is None and policy.setting.uses_budget
 
-    # A policy has another setting for each cadence.
-    kinds = [
-        (run.train is not None, policy.stretch_for(Cadence.of(run)) if policy else 1)
-        for run in runs
-    ]
-    searches, planned = {}, {}
-    for kind in set(kinds):
-        asked, planned[kind] = list(specs), budgets
-        if policy is not None:
-            adapted = policy.stretched(kind[1])
-            asked[0] = RuleSpec.fixed("policy", adapted.setting)
-            planned[kind] = adapted.budgets if own_budgets else budgets
-        searches[kind] = [Search.of(spec, wide, kind[0]) for spec in asked]
+    # Runs of one kind share their searches. A policy has another setting for each cadence.
+    settings: dict[float, Setting] = {}
+    stretches = [policy.stretch_for(run.plan.cadence) if policy else 1 for run in runs]
+    planned = [budgets.of(run) for run in runs]
+    if policy:
+        for_job = cache(partial(policy.for_job, Asked(budget=budget)))
+        jobs = [for_job(run.plan, run.group) for run in runs]
+        settings = {stretch: job[0] for stretch, job in zip(stretches, jobs, strict=True)}
+        if policy.setting.uses_budget:
+            planned = [plan.budget or 1 for _, plan in jobs]
+            budgets = budgets if budget else policy.budgets
+    kinds = [(run.train is not None, stretch) for run, stretch in zip(runs, stretches, strict=True)]
+    searches = {}
+    for has_train, stretch in set(kinds):
+        adapted = [RuleSpec.fixed("policy", settings[stretch]), *specs[1:]] if policy else specs
+        searches[has_train, stretch] = [Search.of(spec, wide, has_train) for spec in adapted]
+    replayed = (
+        [run.planned(budget=n) for run, n in zip(runs, planned, strict=True)] if policy else runs
+    )
     outcomes = _empty_outcomes(len(runs), list(searches.values()))
-    for kind, own in searches.items():
+    for kind, of_kind in searches.items():
         rows = np.flatnonzero([other == kind for other in kinds])
-        _replay_alike(runs, rows, own, planned[kind], scoring, outcomes, progress)
-    notices += [*left_out, *data_caveats(curves, budget), *curves.unseen_notices]
-    return Replay(
-        curves,
-        [spec.label for spec in specs],
-        notices,
-        policy.budgets if policy and own_budgets else budgets,
-        scoring,
-        [searches[kind] for kind in kinds],
-        [planned[kind] for kind in kinds],
-        outcomes,
+        _replay_alike(
+            replayed, rows, of_kind, None if policy else budgets, scoring, outcomes, progress
+        )
+    mismatches = policy.mismatches(curves) if policy else []
+    notices = [*mismatches, *left_out, *data_caveats(curves, budget), *curves.unseen_notices]
+    labels, by_run = [spec.label for spec in specs], [searches[kind] for kind in kinds]
+    return Evaluation(
+        curves, labels, as_notices(notices), budgets, scoring, by_run, planned, outcomes
     )
 
 
@@ -301,7 +351,7 @@ def _replay_alike(
     runs: list[Run],
     rows: Ints,
     searches: list[Search | None],
-    budgets: Budgets,
+    budgets: Budgets | None,
     scoring: scores.Scoring,
     outcomes: _Outcomes,
     progress: Progress,

@@ -1,37 +1,49 @@
 """`explain`: where each rule was true on one run, and why it stopped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from coi_cli._util.arrays import Flags
-from coi_cli.curves import Curves, Run
+from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, suggest
-from coi_cli.replay.evaluation import Replay
+from coi_cli.inspection.caveats import data_caveats
+from coi_cli.notices import Notice, as_notices
+from coi_cli.output.curve_view import Strip
+from coi_cli.output.figures.layout import Layout
+from coi_cli.output.notebook import as_html
+from coi_cli.readers import as_curves
+from coi_cli.replay.evaluation import Evaluation, evaluate
 from coi_cli.rules import engine
 from coi_cli.rules.batches import Batch
 from coi_cli.rules.reasons import Agreement, best_agreement, why_true
-
-
-@dataclass(frozen=True)
-class Strip:
-    """Where a rule, or one of COI's members, was true."""
-
-    label: str
-    true: Flags
-    stop: int | None = None
-    is_member: bool = False
-    window: tuple[int, int] | None = None
-    """For a member of the pair that fired: the points over which they agreed."""
+from coi_cli.run import Run
 
 
 @dataclass(eq=False, repr=False)
-class Reasons:
+class Explanation:
+    """The result of `explain`."""
+
     run: Run
     strips: list[Strip]
     table: pd.DataFrame
     hindsight: bool
+    notices: list[Notice]
+
+    def plot(self) -> Layout:
+        """The run's curves, and a strip for each rule that shows where it was true."""
+        from coi_cli.output.figures.runs import explained
+
+        return explained(self)
+
+    def __repr__(self) -> str:
+        return f"<Explanation of run {self.run.name}>"
+
+    def _repr_html_(self) -> str:
+        table = self.table[["rule", "stop", "regret_pct", "saved_pct", "reason"]]
+        return as_html([f"Run {self.run.name}"], table, self.notices)
 
 
 def pick_run(curves: Curves, name: str | None) -> int:
@@ -50,7 +62,31 @@ def pick_run(curves: Curves, name: str | None) -> int:
     raise CoiError(f"No run '{name}'. {suggest(name, (run.name for run in runs))}")
 
 
-def explain(evaluation: Replay, row: int) -> Reasons:
+def explain(
+    curves: Any, rules: str | Iterable[str] | None = None, *, run: str | None = None, **options: Any
+) -> Explanation:
+    """Say why each rule stopped one run where it did.
+
+    Args:
+        curves: Anything that `read_curves` takes or gives.
+        rules: As for `evaluate`.
+        run: Its name, or group/name. The default is a typical run.
+        options: Those of `evaluate`.
+
+    Example:
+        >>> explain([0.9, 0.5, 0.6, 0.7], "patience:n=2").table["reason"][1]
+        'points without enough improvement 2 >= 2'
+    """
+    policy = options.get("policy")
+    curves = as_curves(curves, policy)
+    row = pick_run(curves, run)
+    evaluation = evaluate(curves, rules, **options)
+    mismatches = policy.mismatches(curves) if policy else []
+    caveats = data_caveats(Curves([evaluation.curves.runs[row]]))
+    return _explain(evaluation, row, as_notices([*curves.unseen_notices, *mismatches, *caveats]))
+
+
+def _explain(evaluation: Evaluation, row: int, notices: list[Notice]) -> Explanation:
     run, rows = evaluation.curves.runs[row], evaluation.per_run
     table = rows[(rows["run"] == run.name) & (rows["group"] == run.group)].reset_index(drop=True)
     block = Batch([run], np.array([0]), evaluation.budgets_for(row)).block
@@ -76,4 +112,4 @@ def explain(evaluation: Replay, row: int) -> Reasons:
         correlation=pd.Series([own and own.correlation for own in agreements], dtype=float),
     )
     table["kept_val"] = table.pop("kept_val")
-    return Reasons(run, strips, table, evaluation.hindsight)
+    return Explanation(run, strips, table, evaluation.hindsight, notices)

@@ -9,10 +9,11 @@ import numpy as np
 from coi_cli import scores
 from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli._util.parallel import Progress, in_parallel, no_progress
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
 from coi_cli.rules import engine
 from coi_cli.rules.protocol import Block, DataScale
 from coi_cli.rules.settings import Grid
+from coi_cli.run import Run
 
 Result = TypeVar("Result")
 
@@ -27,7 +28,8 @@ _LARGEST_DROP = 1e290
 class Batch:
     """A block, with the hindsight that rules must not see."""
 
-    def __init__(self, runs: Sequence[Run], rows: Ints, budgets: Budgets) -> None:
+    def __init__(self, runs: Sequence[Run], rows: Ints, budgets: Budgets | None) -> None:
+        """Without `budgets`, each run's plan must have one."""
         self.rows = rows
         self.runs = [runs[row] for row in rows.tolist()]
         self.lengths = np.array([[len(run)] for run in self.runs])
@@ -36,7 +38,8 @@ class Batch:
             val[i, : len(run)] = run.val
             if run.train is not None:
                 train[i, : len(run)] = run.train
-        self.block = Block(val, train, np.array([budgets.of(run) for run in self.runs]))
+        planned = [budgets.of(run) if budgets else run.plan.budget for run in self.runs]
+        self.block = Block(val, train, np.array(planned, dtype=np.int64))
         self.has_train = self.runs[0].train is not None
         self.oracle = np.array([[run.oracle] for run in self.runs])
 
@@ -76,7 +79,7 @@ def at(values: Floats, points: Ints) -> Floats:
 def each_batch(
     work: Callable[[Batch], Result],
     runs: Sequence[Run],
-    budgets: Budgets,
+    budgets: Budgets | None = None,
     settings: int = 1,
     progress: Progress = no_progress,
     task: str = "Replaying",
@@ -88,7 +91,7 @@ def each_batch(
 def over_batches(
     work: Callable[[Batch], Result],
     runs: Sequence[Run],
-    budgets: Budgets,
+    budgets: Budgets | None = None,
     settings: int = 1,
     progress: Progress = no_progress,
 ) -> list[Result]:

@@ -40,9 +40,8 @@ def _statistic_by_budget(setting: Setting, block: Block, votes: Votes | None) ->
     result = block.blank()
     for budget in np.unique(block.budget).tolist():
         rows = block.budget == budget
-        part = Block(block.val[rows], block.train[rows], block.budget[rows], block.needed_from)
         own_votes = None if votes is None else {name: own[rows] for name, own in votes.items()}
-        result[rows] = statistic(for_budget(setting, budget), part, own_votes)
+        result[rows] = statistic(for_budget(setting, budget), block.part(rows), own_votes)
     return result
 
 
@@ -61,7 +60,7 @@ def require_model(setting: Setting) -> None:
 def missing_model(rule: Rule) -> CoiError:
     return CoiError(
         f"{rule.name} is learned from your runs, so it needs a model. Tune it first with "
-        f"`rule={rule.name!r}`, save the result, and pass that as `policy`."
+        f"`rules={rule.name!r}`, save the result, and pass that as `policy`."
     )
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Array, Floats, Ints
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
+from coi_cli.run import Run
 from coi_cli.scores import Scoring
 
 Value = bool | int | float | str
@@ -36,6 +37,10 @@ class Block:
     def points(self) -> Ints:
         """The number of each column, counted from 1."""
         return np.arange(1, self.val.shape[1] + 1)
+
+    def part(self, rows: Array) -> "Block":
+        """Some of its runs."""
+        return Block(self.val[rows], self.train[rows], self.budget[rows], self.needed_from)
 
     def blank(self) -> Floats:
         return np.full(self.val.shape, np.nan)
@@ -112,6 +117,8 @@ class Learner:
     """From this many runs on, `tune` suggests the rule."""
     shipped: Callable[[], Any] | None = None
     """Gives the ready-trained model of a rule that needs no fitting."""
+    tuned_axes: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
+    """What `tune` searches. It is no grid, so `evaluate` replays the rule without hindsight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +150,8 @@ class Rule:
     """Its parameter `members` names other rules, whose true/false arrays follow the block."""
     reason: Callable[[Block, int, Any], str] | None = None
     """Why it is true at a point of the block's first run, given the model, in plain words."""
+    outlook: Callable[[Block, int, Any], str] | None = None
+    """How far it is from firing at such a point, given its `Setting`."""
 
     def __post_init__(self) -> None:
         if self.load_model and not self.learner:

@@ -1,5 +1,6 @@
 """Why a rule is true at a point, in words."""
 
+import math
 from typing import NamedTuple
 
 from coi_cli.rules import engine
@@ -43,3 +44,14 @@ def why_true(setting: Setting, block: Block, point: int) -> str:
         f"{' and '.join(agreement.pair)} agree over points {agreement.window[0]} to {point}, "
         f"correlation {test}"
     )
+
+
+def why_false(setting: Setting, block: Block, point: int) -> str:
+    """How far the rule is from firing, for the block's first run."""
+    rule, setting = setting.rule, engine.for_budget(setting, int(block.budget[0]))
+    value = engine.statistic(setting, block)[0, point - 1]
+    if math.isnan(value) or point <= setting["warmup"]:
+        return f"too early for {rule.name}"
+    if rule.outlook:
+        return rule.outlook(block, point, setting)
+    return f"{rule.measures} {value:.3g}, fires at {setting[rule.threshold]:g}"

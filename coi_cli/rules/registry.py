@@ -3,8 +3,8 @@
 import re
 
 from coi_cli.errors import CoiError, require, suggest
-from coi_cli.forecast.auto import AUTO
-from coi_cli.forecast.rule import FORECAST
+from coi_cli.learned.auto import AUTO
+from coi_cli.learned.forecast import FORECAST
 from coi_cli.rules.builtin.coi import COI
 from coi_cli.rules.builtin.fixed import MNE, NEVER
 from coi_cli.rules.builtin.gap import OG

@@ -1,17 +1,16 @@
 """What the public sweeps say of a pruner's setting."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
+from coi_cli.learned.public_table import PublicTable
+from coi_cli.learned.shipped import shipped_data
 from coi_cli.rules.protocol import Param, Value
 from coi_cli.sweeps.protocol import AUTO
 from coi_cli.sweeps.settings import PrunerSetting
-from coi_cli.tuning.public_table import PublicTable
 
 SweepPrior = Mapping[str, PublicTable]
 """By pruner, over the grids of its tuned parameters."""
@@ -22,12 +21,12 @@ _PUBLIC_TRIALS, _MOST_TRIALS = 13, 120
 
 @cache
 def shipped() -> SweepPrior:
-    data = json.loads((files(__package__) / "data/prior.json").read_bytes())
+    data = shipped_data("pruner_figures")
     return {name: PublicTable.from_dict(own) for name, own in data["pruners"].items()}
 
 
 def weight_of(sizes: Sequence[int]) -> float:
-    """The share of the say that sweeps with these numbers of whole trials get."""
+    """The weight of the user's sweeps against the public ones, from 0 to 1, given their sizes."""
     trials = sum(min(size, _MOST_TRIALS) for size in sizes)
     return trials / (trials + _PUBLIC_TRIALS)
 

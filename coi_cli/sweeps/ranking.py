@@ -1,29 +1,34 @@
 """`sweep`: which pruner the next sweep should use, and what that will save."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats, Ints
-from coi_cli._util.parallel import Progress
+from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.curves import Curves
-from coi_cli.errors import CoiError
-from coi_cli.sweeps.prior import public_figures
+from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.notices import Notice, as_notices
+from coi_cli.output.figures.layout import Layout
+from coi_cli.output.notebook import as_html
+from coi_cli.readers import as_curves
+from coi_cli.sweeps import advice
+from coi_cli.sweeps.prior import SweepPrior, public_figures, shipped
 from coi_cli.sweeps.replay import (
     fewer_trials,
     score,
 )
 from coi_cli.sweeps.search import Chooser, Replayed, Request, mean_figures, replay_all
-from coi_cli.sweeps.settings import PRUNERS, PrunerSetting
+from coi_cli.sweeps.settings import FEWER_TRIALS, NO_PRUNER, PRUNERS, PrunerSetting, parse_pruners
 from coi_cli.sweeps.trials import Trials, sweeps_in
 from coi_cli.tuning.held_out import RECOMMENDED, Hardware
 
-FEWER_TRIALS, NO_PRUNER = "fewer trials", "none"
 FIGURES = ("regret_pct", "saved_pct", "winner_kept_pct")
 _FEWEST_TO_HALVE = 8
 _DEFAULTS = {
@@ -33,8 +38,8 @@ _DEFAULTS = {
 
 
 @dataclass(eq=False, repr=False)
-class Ranking:
-    """What the replays found, as data."""
+class Sweep:
+    """The result of `sweep`."""
 
     curves: Curves
     request: Request
@@ -87,6 +92,36 @@ class Ranking:
         ]
         return pd.DataFrame(rows, columns=["pruner", "setting", *FIGURES])
 
+    @cached_property
+    def headline(self) -> str:
+        return advice.headline(self)
+
+    @cached_property
+    def snippet(self) -> str:
+        """The line that makes the recommended pruner."""
+        return advice.line_to_paste(self)
+
+    @cached_property
+    def details(self) -> list[str]:
+        return advice.details(self)
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return as_notices([*advice.notices(self), *self.curves.unseen_notices])
+
+    def plot(self) -> Layout:
+        """Regret against savings, and where the recommendation prunes each trial."""
+        from coi_cli.output.figures.sweeps import sweep_figure
+
+        return sweep_figure(self)
+
+    def __repr__(self) -> str:
+        return f"<Sweep: {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        table = self.summary[["rank", "pruner", "setting", *FIGURES]]
+        return as_html([self.headline], table, [*self.details, *self.notices], self.snippet)
+
     def text_of(self, setting: PrunerSetting | None) -> str:
         """In steps, unless the sweeps differ in length."""
         last_steps = {own.trials.last_step for own in self.replayed}
@@ -109,7 +144,46 @@ class Ranking:
         return row | {"held_out_regret_pct": held_out[0], "held_out_saved_pct": held_out[1]}
 
 
-def rank(curves: Curves, request: Request, progress: Progress) -> Ranking:
+def sweep(
+    curves: Any,
+    pruners: str | Iterable[str] | None = None,
+    *,
+    order: str = "random",
+    workers: int = 1,
+    max_regret: float = 1.0,
+    prior: str | SweepPrior = "public",
+    seed: int = 0,
+    seconds_per_epoch: float | None = None,
+    gpus: int = 1,
+    progress: Progress = no_progress,
+) -> Sweep:
+    """Recommend a pruner for the next hyper-parameter sweep.
+
+    Args:
+        curves: Anything that `read_curves` takes or gives. Each group is a sweep.
+        pruners: Those to choose among, as in "median:n_warmup_steps=5". The default is all.
+        order: "random" replays many orders of the trials, and "logged" the one that they had.
+        workers: The number of trials that run at the same time.
+        max_regret: The limit on the mean loss of the sweep's best value, in percent.
+        prior: "public" starts from what public sweeps say, and "none" uses only yours.
+        seed, seconds_per_epoch, gpus, progress: As for `tune`.
+
+    Example:
+        >>> print(sweep("optuna.db", workers=4).snippet)  # doctest: +SKIP
+    """
+    require_choice("`order`", order, ("random", "logged"))
+    require(isinstance(workers, int) and workers >= 1, "`workers`", "at least 1", workers)
+    require(0 <= max_regret <= 100, "`max_regret`", "a percentage from 0 to 100", max_regret)
+    require(seed >= 0, "`seed`", "at least 0", seed)
+    if isinstance(prior, str):
+        require_choice("`prior`", prior, ("public", "none"))
+    start = (shipped() if prior == "public" else None) if isinstance(prior, str) else prior
+    hardware = Hardware(seconds_per_epoch, gpus)
+    request = Request(parse_pruners(pruners), order, workers, max_regret, seed, hardware, start)
+    return _rank(as_curves(curves), request, progress)
+
+
+def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
     sweeps, random = sweeps_in(curves), np.random.default_rng(request.seed)
     if max(map(len, sweeps)) < 2:
         raise CoiError(
@@ -145,7 +219,7 @@ def rank(curves: Curves, request: Request, progress: Progress) -> Ranking:
             )
         if label == RECOMMENDED and prior is not None and (best := settings[label]):
             public = float(prior[0, grid.index(best)]), float(prior[1, grid.index(best)])
-    return Ranking(curves, request, whole, settings | _DEFAULTS, public, held_out)
+    return Sweep(curves, request, whole, settings | _DEFAULTS, public, held_out)
 
 
 def _hours_saved(trials: Trials, points: Ints, hardware: Hardware) -> float:

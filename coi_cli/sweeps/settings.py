@@ -15,6 +15,7 @@ from coi_cli.sweeps.pruners.median import MEDIAN
 from coi_cli.sweeps.pruners.percentile import PERCENTILE
 
 PRUNERS = {own.name: own for own in (MEDIAN, PERCENTILE, ASHA, HYPERBAND)}
+FEWER_TRIALS, NO_PRUNER = "fewer trials", "none"
 _MOST_SETTINGS = 2000
 
 

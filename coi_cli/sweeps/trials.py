@@ -8,7 +8,9 @@ import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
 from coi_cli._util.wording import natural_order
-from coi_cli.curves import Curves, Run
+from coi_cli.cadence import EVALUATION, STEP
+from coi_cli.curves import Curves
+from coi_cli.run import TRAINER, Run
 
 NEVER = 2**60
 """A step that no trial reaches."""
@@ -29,6 +31,8 @@ class Trials:
     completes: Flags
     """Whether the trial is complete if it is not pruned: it did not fail or end unfinished."""
     numbers: Ints
+    unit: str
+    """What `steps` count."""
 
     @classmethod
     def of(cls, name: str, runs: Sequence[Run]) -> "Trials":
@@ -40,13 +44,20 @@ class Trials:
             columns[:, row, : own.shape[1]] = own
         made = np.arange(columns.shape[2]) < reports[:, None]
         # Optuna's steps are whole numbers: the log's epochs or steps or, failing those, a count.
+        units = [runs[0].counter, STEP, EVALUATION]
         counters = [*columns[1:], np.cumsum(made, axis=1).astype(float)]
-        counter = next(own for own in counters if _can_be_steps(own, made))
+        # The Trainer's hyperparameter_search reports its step, whenever it evaluates.
+        choices = (1, 0, 2) if runs[0].origin.tool == TRAINER else (0, 1, 2)
+        chosen = next(at for at in choices if _can_be_steps(counters[at], made))
+        has_steps = runs[0].steps is not None
+        counter, unit = counters[chosen], units[chosen if has_steps or chosen != 1 else 0]
         steps = np.where(made, np.nan_to_num(counter).astype(np.int64), NEVER)
         completes = np.array([_completes(run) for run in runs])
-        numbers = np.array([run.trial.number if run.trial else n for n, run in enumerate(runs)])
+        numbers = np.array(
+            [run.origin.trial.number if run.origin.trial else n for n, run in enumerate(runs)]
+        )
         sign = 1 if runs[0].metric.mode == "min" else -1
-        return cls(name, runs, columns[0], sign, steps, reports, completes, numbers)
+        return cls(name, runs, columns[0], sign, steps, reports, completes, numbers, unit)
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -99,10 +110,10 @@ def sweeps_in(curves: Curves) -> list[Trials]:
 
 
 def _logged_place(runs: Sequence[Run]) -> Callable[[Run], tuple[float, str]]:
-    timed = all(run.started for run in runs)
+    timed = all(run.origin.started for run in runs)
 
     def place(run: Run) -> tuple[float, str]:
-        first = run.trial.number if run.trial else run.started if timed else 0
+        first = run.origin.trial.number if run.origin.trial else run.origin.started if timed else 0
         return first or 0, natural_order(run.name)
 
     return place
@@ -110,14 +121,10 @@ def _logged_place(runs: Sequence[Run]) -> Callable[[Run], tuple[float, str]]:
 
 def _reports(run: Run) -> Floats:
     """Every evaluation's signed value, epoch and step."""
-    values = run.val
+    values, epochs, steps = run.evaluations()
     if run.metric.scale != "raw":
-        values = -np.array([run.metric.to_logged(own) for own in run.val])
-    columns = np.array([values, run.epoch, run.epoch if run.steps is None else run.steps], float)
-    if run.nonfinite is None:
-        return columns
-    places, others = run.nonfinite
-    return np.insert(columns, places - np.arange(len(places)), others, axis=1)
+        values = np.array([-run.metric.to_logged(e) if np.isfinite(e) else e for e in values])
+    return np.array([values, epochs, steps], dtype=float)
 
 
 def _can_be_steps(counter: Array, made: Flags) -> bool:
@@ -127,4 +134,4 @@ def _can_be_steps(counter: Array, made: Flags) -> bool:
 
 
 def _completes(run: Run) -> bool:
-    return run.trial.state == "complete" if run.trial else not run.diverged
+    return run.origin.trial.state == "complete" if run.origin.trial else not run.diverged

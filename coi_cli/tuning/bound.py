@@ -7,8 +7,9 @@ import pandas as pd
 
 from coi_cli import scores
 from coi_cli._util.arrays import Floats
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
 from coi_cli.rules.batches import Batch, at, over_batches
+from coi_cli.run import Run
 
 _PRICES = np.append(1e9, np.geomspace(1e3, 0.01, 120))
 """Percent of training that one percent of regret is worth."""

@@ -8,9 +8,10 @@ import numpy as np
 from coi_cli import scores
 from coi_cli._util.arrays import Array, Flags, Ints
 from coi_cli._util.parallel import Progress, no_progress
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
 from coi_cli.rules.batches import Batch, each_batch
 from coi_cli.rules.settings import Grid
+from coi_cli.run import Run
 from coi_cli.tuning.goal import Goal, Means
 
 Job = tuple[Grid, Budgets]

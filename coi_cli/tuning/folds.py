@@ -8,8 +8,9 @@ import numpy as np
 
 from coi_cli._util.arrays import Flags, Ints
 from coi_cli._util.resampling import shuffled_places
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
 from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.run import Run
 
 MOST_FOLDS = 100
 SEARCHING_SHARE = 0.25

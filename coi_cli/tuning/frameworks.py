@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from coi_cli.curves import Curves, Run
+from coi_cli.curves import Curves
 from coi_cli.errors import require_choice
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.syntax import RuleSpec, parse_rule
+from coi_cli.run import Run
 
 # No warm-ups: Keras's start_from_epoch forgets the history, and Lightning's min_epochs only
 # delays a stop that was already decided. Neither stops where coi's warmup does.
@@ -20,7 +21,7 @@ _EXPRESSIBLE = {
 def expressible(framework: str, curves: Curves) -> RuleSpec:
     require_choice("`framework`", framework, _EXPRESSIBLE)
     text = _EXPRESSIBLE[framework]
-    if curves.runs[0].fitness_of == "yolov5":
+    if curves.runs[0].origin.tool == "yolov5":
         text = text.replace("ultralytics", "yolov5")
     return RuleSpec("patience", PATIENCE, parse_rule(text).given)
 

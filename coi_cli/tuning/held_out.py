@@ -8,9 +8,9 @@ import pandas as pd
 
 from coi_cli._util.arrays import Flags, Floats
 from coi_cli._util.resampling import bootstrap_interval
-from coi_cli.curves import Run
 from coi_cli.errors import require
 from coi_cli.rules.settings import Setting
+from coi_cli.run import Run
 from coi_cli.scores import TIE_DECIMALS, Scoring
 from coi_cli.tuning.goal import USUAL_MAX_REGRET, Goal
 from coi_cli.tuning.outcomes import replay_grids

@@ -7,9 +7,10 @@ import numpy as np
 
 from coi_cli import scores
 from coi_cli._util.arrays import Floats
-from coi_cli.curves import Budgets, Run
+from coi_cli.curves import Budgets
 from coi_cli.rules.batches import Batch, at, over_batches
 from coi_cli.rules.settings import Grid
+from coi_cli.run import Run
 
 
 class Outcomes(NamedTuple):
@@ -26,7 +27,7 @@ class Outcomes(NamedTuple):
 def replay_grids(
     grids: Sequence[Grid],
     runs: Sequence[Run],
-    budgets: Budgets,
+    budgets: Budgets | None,
     scoring: scores.Scoring,
     columns: Sequence[int] | slice = slice(None),
 ) -> Outcomes:

@@ -3,22 +3,22 @@
 Regret is rare and large, so a few runs hide it, and a search then picks the luckiest setting.
 """
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
 from coi_cli._util.arrays import Floats
-from coi_cli.curves import Budgets, Run
-from coi_cli.forecast import auto
-from coi_cli.forecast.auto import AutoModel
+from coi_cli.curves import Budgets
+from coi_cli.learned import auto
+from coi_cli.learned.auto import AutoModel
+from coi_cli.learned.public_table import PublicTable
+from coi_cli.learned.shipped import shipped_data
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Grid
+from coi_cli.run import Run
 from coi_cli.tuning.goal import Means
-from coi_cli.tuning.public_table import PublicTable
 
 MARGIN = 0.8
 """Public regret must stay within this share of a limit, since a new task may be harder."""
@@ -34,7 +34,7 @@ class Evidence:
 
     runs: int
     sound_runs: float
-    """Less those that cannot show a stop to be safe, such as unfinished ones."""
+    """Unfinished and already stopped runs are not counted: they hide what a stop would lose."""
     budget: float
     level: float
     """The typical size of a best value, as rules see it."""
@@ -51,8 +51,8 @@ class Evidence:
 @dataclass(frozen=True, eq=False)
 class Prior:
     model: AutoModel
-    auto: PublicTable
-    patience: PublicTable
+    tables: Mapping[str, PublicTable]
+    """By rule."""
 
     def public(self, grid: Grid, evidence: Evidence) -> tuple[Floats, Floats] | None:
         """Each setting's public savings and regret, if settings like it were replayed there."""
@@ -65,19 +65,20 @@ class Prior:
                 ]
             )
 
-        if grid.rule is auto.AUTO:
-            table, values = self.auto, {"regret": np.array(grid.axis("regret"))}
-        elif grid.rule is PATIENCE and grid.axis("growth") == (0,):
-            unit = 1.0 if all(grid.axis("relative")) else evidence.level
-            deltas = np.array(grid.axis("min_delta")) / unit
-            table, values = self.patience, {"n": shares("n"), "min_delta": deltas}
-        else:
+        table = self.tables.get(grid.rule.name)
+        if table is None or (grid.rule is PATIENCE and grid.axis("growth") != (0,)):
             return None
+        params = grid.rule.all_params
+        values = {
+            name: shares(name) if params[name].counts_points else np.array(grid.axis(name))
+            for name in table.axes
+        }
+        if "min_delta" in values and not all(grid.axis("relative")):
+            values["min_delta"] = values["min_delta"] / evidence.level
         # The grid lists its axes in the table's order, with others between them.
         shape = [len(own) if name in table.axes else 1 for name, own in grid.axes.items()]
         saved, regret = (
-            np.broadcast_to(own.reshape(shape), grid.shape).ravel()
-            for own in table.at(values | {"warmup": shares("warmup")})
+            np.broadcast_to(own.reshape(shape), grid.shape).ravel() for own in table.at(values)
         )
         return saved, regret
 
@@ -86,7 +87,7 @@ class Prior:
         # Of other rules, assume that saving as much costs what it did for the best public settings.
         saved, regret = self.public(grid, evidence) or (
             own.saved,
-            self.patience.regret_at(own.saved),
+            self.tables[PATIENCE.name].regret_at(own.saved),
         )
         # The largest regret and the mean bound the spread, and half of that bound is typical.
         error = np.sqrt(own.regret * own.worst_regret / 2 / evidence.runs)
@@ -111,7 +112,6 @@ class Prior:
 
 @cache
 def shipped() -> Prior:
-    data = json.loads((files(__package__) / "data/prior.json").read_bytes())
-    return Prior(
-        auto.shipped(), *(PublicTable.from_dict(data[own]) for own in ("auto", "patience"))
-    )
+    data = shipped_data("rule_figures")
+    tables = {name: PublicTable.from_dict(data[name]) for name in data if name != "credits"}
+    return Prior(auto.shipped(), tables)

@@ -7,16 +7,19 @@ from functools import cached_property
 import pandas as pd
 
 from coi_cli._util.parallel import Progress
-from coi_cli.cadence import Cadence
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
-from coi_cli.policy import Policy, usual_cadence
+from coi_cli.notices import Notice, as_notices
+from coi_cli.output.figures.layout import Layout
+from coi_cli.output.notebook import as_html
+from coi_cli.plan import Plan
+from coi_cli.policy import Policy
 from coi_cli.replay.hindsight import usable_specs
 from coi_cli.replay.significance import compare
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec
 from coi_cli.scores import Scoring
-from coi_cli.tuning import held_out
+from coi_cli.tuning import advice, held_out
 from coi_cli.tuning.bound import known_future
 from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Folds
@@ -24,6 +27,7 @@ from coi_cli.tuning.goal import Goal
 from coi_cli.tuning.held_out import BASELINE, RECOMMENDED, Hardware
 from coi_cli.tuning.prior import Prior
 from coi_cli.tuning.search import Start, Tried, choose
+from coi_cli.tuning.snippets import lines_to_paste
 from coi_cli.tuning.soundness import unsound
 
 _PER_RUN_COLUMNS = [
@@ -50,8 +54,8 @@ class Request:
 
 
 @dataclass(eq=False, repr=False)
-class Recommendation:
-    """What the search found, as data."""
+class Tuning:
+    """The result of `tune`. Its figures are held out, unless there was only one run."""
 
     curves: Curves
     request: Request
@@ -118,8 +122,54 @@ class Recommendation:
         """The most `saved_pct` at each `regret_pct`, if every run's future were known."""
         return known_future(self.curves.runs, self.request.scoring)
 
+    @cached_property
+    def headline(self) -> str:
+        """The recommendation, in plain words."""
+        return advice.headline(self)
 
-def recommend(curves: Curves, request: Request, progress: Progress) -> Recommendation:
+    @cached_property
+    def details(self) -> list[str]:
+        return advice.details(self)
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return as_notices([*advice.notices(self), *self.curves.unseen_notices])
+
+    @property
+    def warning(self) -> str | None:
+        """The notice that matters most."""
+        return next(iter(self.notices), None)
+
+    @cached_property
+    def snippet(self) -> str:
+        """With `framework`, the lines that set up its own early stopping."""
+        return lines_to_paste(self)
+
+    def plot(self) -> Layout:
+        """Regret against savings, for every rule's best settings."""
+        from coi_cli.output.figures.tradeoff import tradeoff
+
+        return tradeoff(self)
+
+    def _repr_html_(self) -> str:
+        table = self.summary[
+            [
+                "rank",
+                "rule",
+                "regret_pct",
+                "saved_pct",
+                "setting",
+                "setting_regret_pct",
+                "setting_saved_pct",
+            ]
+        ]
+        return as_html([self.headline], table, [*self.details, *self.notices], self.snippet)
+
+    def __repr__(self) -> str:
+        return f"<Tuning: {self.headline}>"
+
+
+def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     goal, scoring, seed, folds = request.goal, request.scoring, request.seed, request.folds
     specs, left_out = _usable(request.rules, curves)
     labels = [spec.label for spec in specs]
@@ -145,23 +195,15 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Recommend
     figures = summary.to_dict("records")[0]
     stored = {key: figures[key] for key in _STORED_FIGURES}
     stored |= {"hold_out": request.hold_out if len(curves) > 1 else None, "goal": asdict(goal)}
-    policy = Policy(
-        final.recommended,
-        curves.metrics[0],
-        final.split.budgets,
-        usual_cadence(curves),
-        stored,
-        Cadence.usual(curves.runs),
-    )
+    plan = Plan(curves.metrics[0], curves.runs[0].plan.unit, curves.cadence)
+    policy = Policy(final.recommended, plan, final.split.budgets, stored)
     tried = dict(zip(labels, final.tried, strict=True))
     public = None
     if start and (
         known := start.prior.public(final.recommended.as_grid(), start.evidence(final.split))
     ):
         public = float(known[1][0]), float(known[0][0])
-    return Recommendation(
-        curves, request, policy, summary, settings, left_out, public, scored, tried
-    )
+    return Tuning(curves, request, policy, summary, settings, left_out, public, scored, tried)
 
 
 def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], list[str]]:
@@ -178,6 +220,6 @@ def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], 
             f"about {learner.enough_runs}. There are only {len(curves)}."
         )
         if len(specs) == 1:
-            raise CoiError(f"{too_few} Use `rule='patience'`, or leave `rule` out.")
+            raise CoiError(f"{too_few} Use `rules='patience'`, or leave `rule` out.")
         notices.append(f"{too_few} It is left out.")
     return usable, notices

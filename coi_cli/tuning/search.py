@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coi_cli._util.parallel import Progress, in_parallel
-from coi_cli.curves import Run
 from coi_cli.replay.hindsight import Search
 from coi_cli.rules.batches import data_scale
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Grid, Setting
 from coi_cli.rules.syntax import RuleSpec
+from coi_cli.run import Run
 from coi_cli.scores import TIE_DECIMALS
 from coi_cli.tuning.confidence import certified_count
 from coi_cli.tuning.cross_fitting import learn

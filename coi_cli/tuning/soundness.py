@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coi_cli.curves import Run
 from coi_cli.inspection.caveats import stopped_early
+from coi_cli.run import Run
 
 
 def none_learned(runs: Sequence[Run]) -> bool:

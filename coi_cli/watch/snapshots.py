@@ -3,28 +3,18 @@
 from dataclasses import replace
 
 from coi_cli._util.wording import listing
-from coi_cli.curves import Run
 from coi_cli.errors import CoiError, suggest
-from coi_cli.live.monitoring import direction
-from coi_cli.policy import Policy
+from coi_cli.notices import Notice, as_notices
 from coi_cli.readers.discovery import Found
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.reading import Reading
 from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError
-
-
-def live_options(options: ReadOptions, rule: str | Policy) -> ReadOptions:
-    """The same options with the scale settled, which a replay would take from the values."""
-    if not isinstance(rule, Policy):
-        return replace(options, scale=options.scale or "raw")
-    named = options.val or options.metric or rule.metric.val
-    metric = rule.metric.read_as(direction(rule, named, options.mode, options.scale), options.scale)
-    return replace(options, mode=metric.mode, scale=metric.scale)
+from coi_cli.run import Run
 
 
 def current_run(
     files: list[Found], where: str, options: ReadOptions, name: str | None
-) -> tuple[Run, list[str]]:
+) -> tuple[Run, list[Notice]]:
     """With the reader's notices. Raises `NoPointsYetError` if the first value may yet come."""
     if not files:
         raise NoPointsYetError(f"There is no log at {where} yet.")
@@ -45,13 +35,13 @@ def current_run(
             choices = suggest(name, (run.name for run in runs))
             raise NoColumnYetError(f"{where} has no run '{name}'. {choices}")
         runs = named
-    restarts_of_one = options.on_restart == "split" and all(run.number for run in runs)
+    restarts_of_one = options.on_restart == "split" and all(run.origin.number for run in runs)
     if len(runs) > 1 and not restarts_of_one:
         raise CoiError(
             f"{where} holds {len(runs):,} runs ({listing(run.name for run in runs)}), and watch "
             "follows one. Pick it with `run`, or pass its own log."
         )
-    return runs[-1], reading.notices
+    return runs[-1], as_notices(reading.notices)
 
 
 def _read(files: list[Found], where: str, options: ReadOptions) -> Reading:

@@ -9,14 +9,14 @@ import numpy as np
 
 from coi_cli._util.arrays import Floats
 from coi_cli._util.wording import count
-from coi_cli.cadence import Cadence
-from coi_cli.column_names import parse_name
-from coi_cli.curves import Run
 from coi_cli.errors import CoiError
 from coi_cli.live.rule import DIVERGED, Firing, LiveRule
+from coi_cli.notices import UNFINISHED_WRITE
+from coi_cli.plan import direction_of
 from coi_cli.readers.discovery import TABLE_SUFFIXES
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import BadJsonError, NoColumnYetError, NoPointsYetError, NotALogError
+from coi_cli.run import Run
 from coi_cli.watch.feeds import Feed
 from coi_cli.watch.snapshots import current_run
 
@@ -47,7 +47,6 @@ class Watcher:
     run_name: str | None = None
     needs_growth: bool = False
     """Points that were in the file from the start do not stop the run on their own."""
-    scale_is_given: bool = True
     _run: Run | None = None
     _history: Run | None = None
     _problem: CoiError | None = None
@@ -87,7 +86,8 @@ class Watcher:
             run, notices = current_run(files, self.feed.name, self.options, self.run_name)
             self._run = self._with_history(run)
             for notice in notices:
-                if "half-written" not in notice:  # Counts change as the log grows.
+                if notice.kind != UNFINISHED_WRITE:
+                    # Its counts change as the log grows, and it is still the same notice.
                     self._tell(re.sub(r"\d+", "", notice), notice)
         except CoiError as error:
             self._problem = error
@@ -121,7 +121,7 @@ class Watcher:
 
     def _judge(self, last_point_is_whole: bool) -> Verdict | None:
         run = self._run
-        if run is None or run.doubt:
+        if run is None or run.ending.doubt:
             return None
         self._check_inputs(run)
         self._follow_plan(run)
@@ -136,20 +136,17 @@ class Watcher:
         return verdict
 
     def _follow_plan(self, run: Run) -> None:
-        cadence = Cadence.of(run)
-        rule = self.rule.for_job(run.stated_budget, cadence)
-        if (rule.budget, str(rule.setting)) != (self.rule.budget, str(self.rule.setting)):
+        rule = self.rule.for_job(run.plan, run.group)
+        if (rule.plan, str(rule.setting)) != (self.rule.plan, str(self.rule.setting)):
             self.rule, self._passed = rule, np.empty((2, 0))
         if len(run) >= 2:
             rule.require_budget()
-            if notice := rule.cadence_notice(cadence):
+            if notice := rule.cadence_notice:
                 self._tell("cadence", notice)
 
     def _first_stop(self, run: Run, last_point_is_whole: bool) -> Verdict | None:
         train = np.full(len(run), np.nan) if run.train is None else run.train
-        nan = run.first_nonfinite if self.rule.on_nan == "stop" else None
-        if nan and not nan[0]:  # NaN before any finite value is no sign of divergence.
-            nan = (len(run), float(run.diverged_epochs[0])) if run.diverged and len(run) else None
+        nan = run.first_divergence if self.rule.asked.on_nan == "stop" else None
         points = nan[0] if nan else len(run)
         # Lightning logs an epoch's training value just after its validation value.
         train_is_due = points > 1 and np.isnan(train[points - 1]) and ~np.isnan(train[points - 2])
@@ -181,15 +178,10 @@ class Watcher:
         return Verdict(False, line, len(run), run.label(len(run)), None, *_best(run, len(run)))
 
     def _check_inputs(self, run: Run) -> None:
-        metric = run.metric
+        if self.rule.policy:
+            direction_of(run.metric.val, self.rule.asked, self.rule.tuned_metric)
         if starved := self._starved(run):
             self._tell("train", starved)
-        if not self.scale_is_given and metric.mode == "max" and parse_name(metric.val).is_bounded:
-            self._tell(
-                "scale",
-                f"{metric.val} is negated, where a replay reads it as 100 - percent. For a setting "
-                "that came from a replay, pass `scale='fraction'` or `scale='percent'`.",
-            )
 
     def _starved(self, run: Run) -> str | None:
         rule = self.rule.setting.rule

@@ -1,34 +1,11 @@
 import pytest
 from helpers import needs
-from tiny_models import RULES, examples, network
+from tiny_models import RULES
 
 from coi_cli import read_curves
 
-torch, transformers = needs("torch"), needs("transformers")
+transformers, hf_trainer = needs("transformers"), needs("real_jobs").hf_trainer
 CoiStopping = needs("coi_cli.live.huggingface").CoiStopping
-
-
-class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.network = network()
-
-    def forward(self, x, labels):
-        predicted = self.network(x)
-        return {"loss": torch.nn.functional.mse_loss(predicted, labels), "logits": predicted}
-
-
-def make_trainer(folder, *callbacks, kind=transformers.Trainer, **more):
-    x, y, val_x, val_y = examples()
-    train, val = (
-        [{"x": a, "labels": b} for a, b in zip(*pair, strict=True)]
-        for pair in [(x, y), (val_x, val_y)]
-    )
-    usual = {"eval_strategy": "epoch", "save_strategy": "epoch", "logging_steps": 3}
-    usual |= {"num_train_epochs": 80, "learning_rate": 0.005, "lr_scheduler_type": "constant"}
-    quiet = {"report_to": [], "disable_tqdm": True, "use_cpu": True}
-    arguments = transformers.TrainingArguments(str(folder), **(usual | quiet | more))
-    return kind(Model(), arguments, train_dataset=train, eval_dataset=val, callbacks=[*callbacks])
 
 
 def losses(trainer):
@@ -38,7 +15,7 @@ def losses(trainer):
 @pytest.mark.parametrize("rule", RULES)
 def test_it_stops_where_its_log_replays_and_the_best_is_loaded(rule, replay, tmp_path):
     callback = CoiStopping(rule)
-    trainer = make_trainer(tmp_path, callback, load_best_model_at_end=True)
+    trainer = hf_trainer(tmp_path, callback, load_best_model_at_end=True)
     trainer.train()
     seen = losses(trainer)
     assert trainer.evaluate()["eval_loss"] == pytest.approx(min(seen))
@@ -47,26 +24,26 @@ def test_it_stops_where_its_log_replays_and_the_best_is_loaded(rule, replay, tmp
 
 def test_it_resumes_from_a_checkpoint_and_otherwise_starts_afresh(tmp_path):
     callback = CoiStopping("patience:n=4")
-    make_trainer(tmp_path, callback).train()
+    hf_trainer(tmp_path, callback).train()
     whole = callback.stopper.state_dict()
-    make_trainer(tmp_path / "again", callback).train()
+    hf_trainer(tmp_path / "again", callback).train()
     assert callback.stopper.state_dict() == whole
     resumed = CoiStopping("patience:n=4")
     checkpoint = tmp_path / f"checkpoint-{4 * (len(whole['val']) - 2)}"
-    make_trainer(tmp_path / "rest", resumed).train(resume_from_checkpoint=str(checkpoint))
+    hf_trainer(tmp_path / "rest", resumed).train(resume_from_checkpoint=str(checkpoint))
     assert resumed.stopper.state_dict()["val"] == pytest.approx(whole["val"])
 
 
 def test_it_follows_metric_for_best_model(tmp_path):
     callback = CoiStopping("patience:n=1")
     options = {"metric_for_best_model": "loss", "greater_is_better": True}
-    make_trainer(tmp_path, callback, **options).train()
+    hf_trainer(tmp_path, callback, **options).train()
     assert (callback.stopper.points, callback.stopper.best_point) == (2, 1)
 
 
 def test_a_name_that_is_not_logged_warns(tmp_path):
     with pytest.warns(UserWarning, match="eval_f1"):
-        make_trainer(tmp_path, CoiStopping(monitor="f1"), num_train_epochs=2).train()
+        hf_trainer(tmp_path, CoiStopping(monitor="f1"), num_train_epochs=2).train()
 
 
 def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
@@ -83,7 +60,7 @@ def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
 
     no_cadence = {"eval_strategy": "no", "save_strategy": "no"}
     options = {"kind": Scripted, "num_train_epochs": 40, **no_cadence, **names["arguments"]}
-    trainer = make_trainer(tmp_path, *names["callbacks"], **options)
+    trainer = hf_trainer(tmp_path, *names["callbacks"], **options)
     trainer.train()
     assert len(losses(trainer)) == stop
     best = values.index((min if metric == "loss" else max)(values[:stop]))
@@ -92,7 +69,7 @@ def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):
 
 def test_the_pasted_lines_keep_the_logs_steps_and_never_count_step_0(coi, tmp_path):
     options = {"eval_strategy": "steps", "eval_steps": 3, "eval_on_start": True}
-    trainer = make_trainer(tmp_path, num_train_epochs=30, **options)
+    trainer = hf_trainer(tmp_path, num_train_epochs=30, **options)
     trainer.train()
     result = coi("tune", tmp_path, "--for", "hf", "--per-run", "--max-regret", "20")
     assert "eval_steps=3" in result.err and "save_steps=3" in result.err
@@ -101,25 +78,25 @@ def test_the_pasted_lines_keep_the_logs_steps_and_never_count_step_0(coi, tmp_pa
 
 def test_with_no_arguments_it_runs_auto_on_the_trainers_budget(replay, tmp_path):
     callback = CoiStopping()
-    make_trainer(tmp_path, callback).train()
+    hf_trainer(tmp_path, callback).train()
     assert callback.stopper.points == replay(tmp_path, "auto", "--budget", 80)
     assert callback.stopper.points == replay(tmp_path, "auto")
 
 
 def test_a_policy_waits_as_many_steps_at_another_cadence(coi, tmp_path):
     sparse, policy = tmp_path / "sparse", tmp_path / "policy.json"
-    make_trainer(sparse, eval_strategy="steps", eval_steps=6, num_train_epochs=30).train()
+    hf_trainer(sparse, eval_strategy="steps", eval_steps=6, num_train_epochs=30).train()
     flags = ["--rule", "patience:n=3,min_delta=0,warmup=0", "--prior", "none", "--max-regret", 99]
     coi("tune", sparse, *flags, "--save", policy)
     callback = CoiStopping(policy)
     with pytest.warns(UserWarning, match="runs as patience:n=9"):
-        make_trainer(tmp_path / "dense", callback, eval_strategy="steps", eval_steps=2).train()
+        hf_trainer(tmp_path / "dense", callback, eval_strategy="steps", eval_steps=2).train()
     assert callback.stopper.points - callback.stopper.best_point == 9
 
 
 @pytest.mark.parametrize("bars", [True, False])
 def test_what_it_prints_reads_back(bars, capsys, write, tmp_path):
-    trainer = make_trainer(tmp_path, num_train_epochs=6, disable_tqdm=not bars)
+    trainer = hf_trainer(tmp_path, num_train_epochs=6, disable_tqdm=not bars)
     trainer.train()
     seen = losses(trainer)
     trainer.evaluate()

@@ -7,20 +7,8 @@ from coi_cli import CoiError, read_curves
 
 keras = needs("keras")
 CoiStopping = needs("coi_cli.live.keras").CoiStopping
+build, fit = needs("real_jobs").keras_model, needs("real_jobs").keras_fit
 X, Y, *VALIDATION = examples()
-
-
-def build():
-    keras.utils.set_random_seed(0)
-    model = keras.Sequential([keras.Input([8]), keras.layers.Dense(64, "tanh")])
-    model.add(keras.layers.Dense(1))
-    model.compile(keras.optimizers.Adam(0.01), "mse")
-    return model
-
-
-def fit(model, *callbacks, epochs=80, **more):
-    options = {"batch_size": 16, "verbose": 0, "shuffle": False, "validation_data": VALIDATION}
-    return model.fit(X, Y, epochs=epochs, callbacks=list(callbacks), **options, **more).history
 
 
 @pytest.mark.parametrize("every", [1, 2])
@@ -89,5 +77,5 @@ def test_what_it_prints_reads_back(verbose, capsys, write):
     result = model.fit(X, Y, epochs=6, batch_size=4, validation_data=VALIDATION, verbose=verbose)
     model.evaluate(*VALIDATION)
     (run,), (held,) = read_curves(write("out.log", capsys.readouterr().out)), read_curves(result)
-    assert held.val.tolist() == result.history["val_loss"] and run.planned == 6
+    assert held.val.tolist() == result.history["val_loss"] and run.plan.budget == 6
     assert [*run.val, *run.train] == pytest.approx([*held.val, *held.train], abs=1e-4)

@@ -398,3 +398,13 @@ def test_watch_follows_the_table_in_a_folder_that_also_has_the_printed_log(coi, 
     assert "Stop at point 2" in coi("watch", tmp_path, "--rule", "patience:n=1", "--timeout", 1).out
     write("job.out", styled("Epoch {e} val_acc {v}"))
     assert [run.name for run in read_curves(tmp_path)] == ["metrics"]
+
+
+def test_a_growing_logs_running_value_is_no_evaluation_yet(write):
+    lines = [
+        f"Epoch {epoch} Test: [{batch}/4] loss 0.{epoch}9 (0.{9 - epoch}{batch})\n"
+        for epoch in (1, 2, 3)
+        for batch in (1, 2, 3, 4)
+    ]
+    (run,) = read_curves(write("a.log", "".join(lines[:-2])), running=True)
+    assert run.val.tolist() == [0.84, 0.74]

@@ -180,7 +180,7 @@ def test_times_are_read_in_their_unit(unit, seconds, write):
 def test_an_epoch_out_of_a_total_gives_the_budget(write, cell):
     rows = "".join(f"{cell.format(epoch)},{val}\n" for epoch, val in [(2, 5), (4, 3), (6, 4)])
     (run,) = read_curves(write("log.csv", "epoch,val_loss\n" + rows))
-    assert (run.epoch.tolist(), run.val.tolist(), run.planned) == ([2, 4, 6], [5, 3, 4], 4)
+    assert (run.epoch.tolist(), run.val.tolist(), run.plan.budget) == ([2, 4, 6], [5, 3, 4], 4)
 
 
 def test_among_epochs_out_of_a_total_the_bad_cell_is_named(coi, write):

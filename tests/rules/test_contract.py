@@ -13,6 +13,7 @@ from strategies import PARAMS, curves, rule_text
 from coi_cli import Block, Policy, Stopper, evaluate
 from coi_cli.curves import Budgets
 from coi_cli.metric import Metric
+from coi_cli.plan import Plan
 from coi_cli.rules import engine
 from coi_cli.rules.registry import BUILT_IN
 from coi_cli.rules.syntax import parse_rule
@@ -61,7 +62,7 @@ def test_a_run_gets_the_same_result_in_any_block(name, data, curve, other):
 @given(data=st.data(), curve=curves(), scale=st.sampled_from([None, "raw", "fraction", "percent"]))
 def test_live_equals_replay_across_a_save_and_load(name, data, curve, scale):
     metric = Metric(mode="max", scale=scale) if scale else Metric()
-    policy = Policy(draw_setting(data, name), metric, Budgets(BUDGET))
+    policy = Policy(draw_setting(data, name), Plan(metric), Budgets(BUDGET))
     run = make_run(*(metric.to_error(np.array(logged)) for logged in curve))
     row = evaluate(make_curves(run), policy=policy).per_run.iloc[1]
 

@@ -1,7 +1,8 @@
 import pytest
-from helpers import SAMPLES, make_curves, make_run, needs
+from helpers import SAMPLES, make_curves, make_run, needs, overfitting_runs
 
 from coi_cli import sweep
+from coi_cli.sweeps.search import Chooser
 
 MEDIAN = "median:n_startup_trials=1,n_warmup_steps=0"
 
@@ -62,3 +63,15 @@ def test_the_command_fits_the_terminal_and_draws(coi, tmp_path):
 )
 def test_mistakes_are_named(coi, flags, cause):
     coi("sweep", SAMPLES, *flags.split()).refused(cause)
+
+
+def test_a_held_out_choice_never_sees_the_half_that_scores_it(monkeypatch):
+    seen, choose = [], Chooser.choose
+
+    def spy(chooser, replayed):
+        seen.append(sum(len(part.trials) for part in replayed))
+        return choose(chooser, replayed)
+
+    monkeypatch.setattr(Chooser, "choose", spy)
+    sweep(make_curves(*overfitting_runs(12, points=10)), "median")
+    assert seen == [12, 6, 6] * 2  # For the recommendation, and for the pruner.

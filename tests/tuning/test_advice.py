@@ -106,7 +106,7 @@ def test_a_bad_run_behind_a_good_mean_is_named():
     runs = [[2, 1] + [1] * 18] * 199 + [[2, 1] + [1] * 17 + [0.5]]
     notices = " ".join(tune(make_curves(*runs), "patience").notices)
     assert "The worst, r0199, lost 100.0%" in notices
-    assert "`rule='forecast'`" in notices
+    assert "`rules='forecast'`" in notices
 
 
 def test_the_baseline_is_scored_untouched():

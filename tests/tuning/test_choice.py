@@ -11,7 +11,9 @@ from helpers import make_curves, make_run, needs, overfitting_runs
 import coi_cli
 from coi_cli import Param, Rule, evaluate, register_rule
 from coi_cli.rules.protocol import Fitted, Learner
+from coi_cli.rules.syntax import parse_rule
 from coi_cli.tuning.goal import Means
+from coi_cli.tuning.prior import Evidence, shipped
 
 tune = partial(coi_cli.tune, prior="none")
 RUNS = overfitting_runs(30, groups=6)
@@ -159,3 +161,12 @@ def test_a_horizon_leaves_the_budget_as_it_is():
 def test_the_worse_of_two_outlooks_has_the_lower_savings_and_the_higher_regret():
     first, second = (Means(*np.array([[a], [b], [b], [b], [a], [b]])) for a, b in [(1, 2), (3, 4)])
     assert [own.item() for own in vars(first.at_worst(second)).values()] == [1, 4, 4, 4, 1, 4]
+
+
+def test_a_regret_that_rests_on_one_bad_run_counts_for_more():
+    """Two settings lost 1% on average over 10 runs: one evenly, and one all in one run."""
+    both = np.ones(2)
+    means = Means(30 * both, both, both, both, both, worst_regret=np.array([1.0, 10.0]))
+    grid = parse_rule("gl:alpha=1/2").grid()
+    even, lucky = shipped().expected(grid, means, Evidence(10, 10, 100, 1, 1)).regret
+    assert lucky - even == pytest.approx(0.5 * 0.5 * (0.5**0.5 - 0.05**0.5))

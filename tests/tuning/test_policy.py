@@ -3,8 +3,9 @@ import json
 import pytest
 from helpers import FIXTURES, SAMPLES, SMALL
 
-from coi_cli import Policy, Stopper
+from coi_cli import Policy, Stopper, read_curves
 
+STOPS = FIXTURES / "stops_8d5025c.json"
 PLAIN, LEARNED = FIXTURES / "policy_v1.json", FIXTURES / "policy_v1_forecast.json"
 
 
@@ -40,7 +41,7 @@ def test_version_1_stops_where_it_did(coi):
     [
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[]", "not coi's"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "newer coi"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer coi"),
         (lambda text: text.replace('"metric"', '"metrics"'), "no 'metric'"),
         (lambda text: text.replace("forecast:", "forcast:"), "Unknown rule"),
         (lambda text: text.replace('"longest": 200', '"longest": -1'), "budget"),
@@ -53,3 +54,18 @@ def test_version_1_stops_where_it_did(coi):
 def test_a_damaged_or_newer_file_is_refused(coi, write, damage, cause):
     path = write("policy.json", damage(LEARNED.read_text()))
     coi("evaluate", SMALL, "--policy", path).refused("policy.json", cause)
+
+
+@pytest.mark.parametrize(("name", "stops"), json.loads(STOPS.read_text()).items())
+def test_a_released_policy_opens_whole_and_stops_as_it_did(coi, name, stops):
+    assert Policy.load(FIXTURES / name).to_dict() == json.loads((FIXTURES / name).read_text())
+    replayed = coi("evaluate", SAMPLES, "--policy", FIXTURES / name, "--per-run").table
+    assert replayed.query("rule == 'policy'")["stop"].tolist() == stops
+
+
+def test_released_state_and_converted_curves_open_whole():
+    state, stopper = json.loads((FIXTURES / "stopper_v1_gaps.json").read_text()), Stopper()
+    stopper.load_state_dict(state)
+    assert stopper.state_dict() == state and not stopper.update(float("nan"))
+    (run,) = read_curves(FIXTURES / "converted_v1_budget.csv")
+    assert (run.val.tolist(), run.plan.budget, run.diverged_points) == ([50, 25], 9, 1)

@@ -9,6 +9,7 @@ import pytest
 from helpers import COMMAND, FIXTURES, overfitting_runs, replayed_stop, tidy_csv
 
 from coi_cli.live.rule import LiveRule
+from coi_cli.plan import Asked
 from coi_cli.readers.options import ReadOptions
 from coi_cli.watch.feeds import PathFeed
 from coi_cli.watch.watcher import Watcher
@@ -158,7 +159,7 @@ def test_a_rotated_log_keeps_its_history(header, write):
     path = write("log.csv", "epoch,val_loss\n1,0.5\n2,0.6\n")
     feed = PathFeed(path, None)
     feed.wait = lambda seconds: path.write_text(f"{header}3,0.7\n4,0.65\n")
-    watcher = Watcher(feed, LiveRule.of("patience:n=3", None, "stop"), ReadOptions(), print)
+    watcher = Watcher(feed, LiveRule.of("patience:n=3", Asked()), ReadOptions(), print)
     assert watcher.watch(timeout=0.5).line.startswith("Stop at point 4")
 
 
@@ -173,7 +174,5 @@ def test_half_of_a_printed_configuration_is_waited_out(write):
     rest = ' "seed": 1\n}\n' + "".join(f"Epoch {e} val_loss 0.{e}5\n" for e in range(1, 5))
     feed, notices = PathFeed(path, None), []
     feed.wait = lambda seconds: path.write_text(opening + rest)
-    watcher = Watcher(
-        feed, LiveRule.of("patience:n=2", None, "stop"), ReadOptions(), notices.append
-    )
+    watcher = Watcher(feed, LiveRule.of("patience:n=2", Asked()), ReadOptions(), notices.append)
     assert watcher.watch(timeout=0.5).point == 3 and notices[0].startswith("Waiting")

@@ -1,15 +1,19 @@
 """The paper's figures: how often each rule takes each rank, and NEMESID by group."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.replay.evaluation import Replay
+
+if TYPE_CHECKING:
+    from coi_cli.replay.evaluation import Evaluation
 
 _HINDSIGHT = " Each rule was tuned on each run with hindsight."
 _LINE = {"color": INK, "linewidth": 0.7}
@@ -26,7 +30,7 @@ _BOX: dict[str, Any] = {
 }
 
 
-def rank_bars(evaluation: Replay) -> Layout:
+def rank_bars(evaluation: Evaluation) -> Layout:
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     taken = pd.crosstab(rows["rule"], rows["rank"], normalize="index") * 100
     taken = taken.reindex(columns=range(1, len(rules) + 1), fill_value=0)
@@ -44,7 +48,7 @@ def rank_bars(evaluation: Replay) -> Layout:
     )
 
 
-def rank_shares_by_group(evaluation: Replay, most_groups: int = 36) -> Layout:
+def rank_shares_by_group(evaluation: Evaluation, most_groups: int = 36) -> Layout:
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     sizes = rows[rows["rule"] == "oracle"].groupby("group").size()
 
@@ -82,7 +86,7 @@ def rank_shares_by_group(evaluation: Replay, most_groups: int = 36) -> Layout:
 
 
 def nemesid_boxes(
-    evaluation: Replay, most_groups: int = 36, most_points: int | None = None
+    evaluation: Evaluation, most_groups: int = 36, most_points: int | None = None
 ) -> Layout:
     """With `most_groups=0`, all runs are in one panel."""
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run

@@ -1,16 +1,20 @@
 """One run's curves, with stops, and with the strips of `explain`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coi_cli.curves import Run
-from coi_cli.output.curve_view import CurveView
+from coi_cli.output.curve_view import CurveView, Strip
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.replay.explanation import Reasons, Strip
+from coi_cli.run import Run
+
+if TYPE_CHECKING:
+    from coi_cli.replay.explanation import Explanation
 
 _POINT = "point (validation evaluation)"
 _CURVE_HEIGHT, _STRIP_HEIGHT = 2.8, 0.19
@@ -34,7 +38,7 @@ def curve_with_stops(run: Run, stops: Mapping[str, int]) -> Panel:
     return Panel(run.name, draw, 4.2, 3.2)
 
 
-def explained(explanation: Reasons) -> Layout:
+def explained(explanation: Explanation) -> Layout:
     run, strips = explanation.run, explanation.strips
     strips_height = _STRIP_HEIGHT * (len(strips) + 1)
 

@@ -1,21 +1,26 @@
 """A sweep: every pruner's regret against its savings, and where each trial was pruned."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.sweeps.ranking import FEWER_TRIALS, Ranking
 from coi_cli.sweeps.search import Replayed
+from coi_cli.sweeps.settings import FEWER_TRIALS
 from coi_cli.tuning.held_out import RECOMMENDED
+
+if TYPE_CHECKING:
+    from coi_cli.sweeps.ranking import Sweep
 
 _MOST_SWEEPS, _MOST_TRIALS = 3, 200
 _PRUNED, _KEPT = "#CC6677", "#332288"
 
 
-def sweep_figure(result: Ranking) -> Layout:
+def sweep_figure(result: Sweep) -> Layout:
     largest = sorted(result.replayed, key=lambda own: -len(own.trials))[:_MOST_SWEEPS]
     panels = [Panel("Savings at each regret", partial(_tradeoff, result), 5, 3.8)]
     panels += [
@@ -29,7 +34,7 @@ def sweep_figure(result: Ranking) -> Layout:
     return Layout(panels, caption, columns=2)
 
 
-def _tradeoff(result: Ranking, axes: Any) -> None:
+def _tradeoff(result: Sweep, axes: Any) -> None:
     for (label, own), marker in zip(
         result.tried.groupby("pruner", sort=False), "osD^" * 99, strict=False
     ):
@@ -60,7 +65,7 @@ def _tradeoff(result: Ranking, axes: Any) -> None:
     axes.legend(loc="lower right", ncols=2)
 
 
-def _trials(result: Ranking, replayed: Replayed, axes: Any) -> None:
+def _trials(result: Sweep, replayed: Replayed, axes: Any) -> None:
     trials, stops = replayed.trials, replayed.stops[result.settings[RECOMMENDED]]
     bests = trials.best_by[np.arange(len(trials)), trials.points_by[:, -1]]
     winner, metric = int(bests.argmin()), trials.runs[0].metric
@@ -82,5 +87,5 @@ def _trials(result: Ranking, replayed: Replayed, axes: Any) -> None:
         [], [], color=_PRUNED if stops.pruned[0, winner] else _KEPT, lw=2.2, label="the winner"
     )
     axes.set_ylim(sorted(metric.to_logged(own) for own in (low - margin, high + margin)))
-    axes.set(xlabel=trials.runs[0].unit, ylabel=short(metric.val, 28))
+    axes.set(xlabel=trials.unit, ylabel=short(metric.val, 28))
     axes.legend(loc="upper right" if metric.mode == "min" else "lower right", frameon=True)

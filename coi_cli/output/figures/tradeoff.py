@@ -1,16 +1,20 @@
 """Regret against savings: every rule's best settings, the recommendation and the bound."""
 
+from __future__ import annotations
+
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.palette import GREY, INK, colour_of
-from coi_cli.tuning.recommendation import Recommendation
+
+if TYPE_CHECKING:
+    from coi_cli.tuning.recommendation import Tuning
 
 _MARKERS = "osD^vP<>X"
 
 
-def tradeoff(tuning: Recommendation, width: float = 7.0) -> Layout:
+def tradeoff(tuning: Tuning, width: float = 7.0) -> Layout:
     chosen, limit = tuning.summary.iloc[0], tuning.goal.regret_limit
     reach = min(100, max(4 * (limit or 1), 1.5 * chosen["regret_pct"]))
     seen = "held out" if chosen["held_out"] else "in hindsight"

@@ -93,6 +93,7 @@ def _choose(
     parts = [val] if val in meanings else val.split("+")
     sense = meanings[parts[0]]
     mode = options.mode or ("max" if options.scale in ("fraction", "percent") else sense.mode)
+    mode = mode or (options.policy_metric.mode if options.policy_metric else None)
     if mode is None and not headerless:
         raise CoiError(
             f"is lower or higher better for {val}? Say with `mode='min'` or `mode='max'`."
@@ -141,7 +142,7 @@ def _choose(
 def _as_tuned(options: ReadOptions, metrics: dict[str, ParsedName]) -> ReadOptions:
     """Turn a policy's metric into flags: its own columns if they are here, or else their like."""
     tuned = options.policy_metric
-    if tuned is None:
+    if tuned is None or options.val or options.metric:
         return options
     mode, key = options.mode or tuned.mode, parse_name(tuned.val).key
     if tuned.val in metrics:

@@ -3,10 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from coi_cli._util.wording import encodable
-from coi_cli.curves import Run
+from coi_cli.run import Run
 
 _FORMAT_SUFFIXES = (
     ".csv",
@@ -32,8 +33,8 @@ def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:
     files = {source: stem if shared[stem] == 1 else paths[source] for source, stem in stems.items()}
     for run in runs:
         run.name = run.name or files[run.source]
-        if run.number is not None:
-            run.name += f"#{run.number}"
+        if run.origin.number is not None:
+            run.name += f"#{run.origin.number}"
 
     homes: dict[tuple[str, str], set[str]] = {}
     for run in runs:
@@ -45,7 +46,9 @@ def name_runs(runs: Sequence[Run], stand_ins: Mapping[str, str]) -> None:
         seen[run.group, run.name] += 1
         if seen[run.group, run.name] > 1:
             run.name += f" ({seen[run.group, run.name]})"
-        run.name, run.group, run.source = map(encodable, (run.name, run.group, run.source))
+        run.name, run.group = encodable(run.name), encodable(run.group)
+        if not run.source.isascii():
+            run.origin = replace(run.origin, source=encodable(run.source))
 
 
 def _relative_paths(sources: Sequence[str]) -> list[str]:

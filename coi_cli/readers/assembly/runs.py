@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli.cadence import EPOCH, EVALUATION, STEP, Cadence
 from coi_cli.column_names import INDEX_NAME, STEP_NAMES, normalise, parse_name
-from coi_cli.curves import Run
 from coi_cli.errors import CoiError
+from coi_cli.gaps import find_placeholders, may_hold_any
 from coi_cli.metric import Metric
+from coi_cli.plan import Plan, resolve_metric
 from coi_cli.readers.assembly.columns import find_roles, first_named
 from coi_cli.readers.assembly.counters import refuse_sweep_results, unasked_labels, with_total_apart
 from coi_cli.readers.assembly.elapsed_time import find_time_column
@@ -22,10 +24,12 @@ from coi_cli.readers.assembly.evaluations import (
     find_evaluations,
 )
 from coi_cli.readers.assembly.membership import Rows, split_into_runs
-from coi_cli.readers.assembly.placeholders import find_placeholders, may_hold_any
+from coi_cli.readers.assembly.plans import planned_points, step_unit
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoColumnYetError, NoPointsYetError
-from coi_cli.readers.table import Numbers, Table
+from coi_cli.readers.table import Labels, Numbers, Table
+from coi_cli.run import Ending, NonFinite, Origin, Run
+from coi_cli.tidy import STEPS_COLUMN
 
 _NAMES_OF_MODELS = ("model", "model name", "name", "experiment", "config", "method", "fold", "seed")
 
@@ -59,10 +63,12 @@ class TableReader:
         self.val_stamps = table.hints.stamps(roles.val) if table.hints.stamps else None
         self.time = find_time_column(table, self.val_stamps)
         self.lr, self.secondary_metric = self._extra(roles.lr), self._extra(roles.secondary_metric)
-        self._steps = self._extra(roles.step)
+        self._steps = self._extra(STEPS_COLUMN if STEPS_COLUMN in table.names else roles.step)
         self.budget = self._extra(first_named(table.names, ["budget"]))
         flag = first_named(table.names, ["stopped early"])
-        self.stopped = table.labels(flag) if flag else None
+        stored = {"unit", "tool", "doubt"} & {*table.names} if table.hints.stored_metric else ()
+        self._facts: dict[str, Labels] = {name: table.labels(name) for name in stored}
+        self._facts |= {"stopped": table.labels(flag)} if flag else {}
         self.metric = self._metric()
         self._check_values()
         self._doubt = self._doubt_about_the_table()
@@ -76,11 +82,9 @@ class TableReader:
             val, doubt = self._without_placeholders(name, rows)
             parts = self._evaluations(name, rows, val)
             for number, part in enumerate(parts, start=1):
-                run = self._run(name, group, rows, part)
-                run.doubt = self._doubt or doubt
                 unnamed_number = None if name else self.table.hints.run_number
-                run.number = number if len(parts) > 1 else unnamed_number
-                found.append(run)
+                place = number if len(parts) > 1 else unnamed_number
+                found.append(self._run(name, group, place, rows, part, self._doubt or doubt))
         return found
 
     def _optional(self, name: str | None) -> Numbers | None:
@@ -166,15 +170,14 @@ class TableReader:
             )
 
     def _metric(self) -> Metric:
-        roles, scale = self.roles, self.options.scale
-        tuned = self.options.policy_metric
-        if scale is None and tuned and tuned.val == roles.val and tuned.mode == roles.mode:
-            scale = tuned.scale
-        bounded = roles.bounded and roles.val not in self.table.hints.unbounded
-        if scale is None and bounded and roles.mode == "max":
-            highest = np.max(self.val.values, where=np.isfinite(self.val.values), initial=0)
-            scale = "fraction" if highest <= 1 + 1e-6 else "percent" if highest <= 100.001 else None
-        return Metric(roles.val, roles.train, roles.mode, scale or "raw")
+        roles, hints = self.roles, self.table.hints
+        logged = Metric(roles.val, roles.train, roles.mode)
+        if roles.val in hints.percentages and roles.mode == "max":
+            logged = replace(logged, scale="percent")
+        elif roles.bounded and roles.val not in hints.unbounded:
+            values = self.val.values
+            logged = logged.scaled_for(np.max(values, where=np.isfinite(values), initial=0))
+        return resolve_metric(self.options.asked, logged, self.options.policy_metric)
 
     def _where(self, name: str) -> str:
         return f"{self.table.path}, run {name}" if name else str(self.table.path)
@@ -208,8 +211,10 @@ class TableReader:
 
     def _evaluations(self, name: str, rows: Rows, val: Numbers) -> list[Evaluations]:
         if self.table.nan_may_be_blank:
-            tail = _with_diverged_tail(val.present) & np.isnan(val.values)
-            val = Numbers(val.values, val.present | tail)
+            evaluated = _with_diverged_tail(val.present)
+            if self.table.hints.stored_metric and self.label_column:
+                evaluated = self.label_column.present[rows]
+            val = Numbers(val.values, val.present | (evaluated & np.isnan(val.values)))
         if self._is_plain(val, rows):
             train = self.train.values[rows] if self.train else None
             labels = self.label_column
@@ -268,54 +273,89 @@ class TableReader:
         order = self.order.values[rows] if self.order else np.empty(0)
         return bool((order[1:] > order[:-1]).all())
 
-    def _run(self, name: str, group: str, rows: Rows, part: Evaluations) -> Run:
-        first_row = rows.start if isinstance(rows, slice) else int(rows[0])
+    def _run(
+        self,
+        name: str,
+        group: str,
+        number: int | None,
+        rows: Rows,
+        part: Evaluations,
+        doubt: str | None,
+    ) -> Run:
+        hints, first_row = self.table.hints, rows.start if isinstance(rows, slice) else int(rows[0])
+        facts = {fact: texts[codes[first_row]] for fact, (codes, texts) in self._facts.items()}
         logged = self.val.values[rows][part.rows].astype(float, copy=False)
         finite = np.isfinite(logged)
         points: slice | Flags = slice(None) if finite.all() else finite
 
-        def at_points(own: Floats | None) -> Floats | None:
-            return None if own is None else _known(own[part.rows][points])
+        def at_points(column: Floats | None) -> Floats | None:
+            return None if column is None else _known(column[part.rows][points])
 
-        metric, val = self.metric, logged[points]
         train = None if part.train is None else _known(part.train[points].astype(float, copy=False))
-        if self.table.hints.stored_metric:
-            stored = self.table.hints.stored_metric(first_row)
-            metric = stored.read_as(self.asked.mode, self.asked.scale)
-            if metric != stored:
-                val, train = _reread(val, stored, metric), _reread(train, stored, metric)
-        else:
-            val, train = metric.to_error(val), None if train is None else metric.to_error(train)
-        run = Run(name, group, str(self.table.path), metric, val, train, part.labels[points])
-        if not isinstance(points, slice):
-            steps = None if self._steps is None else self._steps[rows][part.rows]
-            run.keep_nonfinite(self.metric.to_error(logged), part.labels, steps)
-        if self.time:
-            run.seconds = at_points(self.time.elapsed(rows))
-            run.started = self.time.start(rows)
-        if self.lr is not None:
-            run.lr = at_points(_carried_forward(self.lr[rows]))
-        if self.secondary_metric is not None and self.roles.secondary_metric and len(run):
-            epoch = _disagreeing_epoch(run, at_points(self.secondary_metric[rows]))
-            run.secondary_metric = None if epoch is None else (self.roles.secondary_metric, epoch)
+        metric, val, train = self._as_errors(logged[points], train, first_row)
+        epoch, steps = part.labels[points], None if self._steps is None else self._steps[rows]
+        unit, cadence = self._pace(epoch, at_points(steps), facts.get("unit"))
+        budget, end_in_words = self._planned(rows, part) if len(val) else (None, None)
         if self.budget is not None and 1 <= self.budget[first_row] < 1e12:
-            run.budget = int(self.budget[first_row])
-        run.unit = "epoch" if self.roles.epoch else "step" if self.roles.step else "evaluation"
-        if self.roles.epoch and normalise(self.roles.epoch) in STEP_NAMES:
-            run.unit = "step"
-        if self._steps is not None:
-            run.steps = at_points(self._steps[rows])
-        run.fitness_of = self.table.hints.fitness_of.get(self.roles.val)
-        if self.table.hints.planned and len(run):
-            counter, end = self.table.hints.planned
-            counts = self.table.numbers(counter).values[rows][part.rows].astype(float)
-            if isinstance(end, str):
-                end = float(self.table.numbers(end).values[rows][part.rows][-1])
-            run.planned = _planned_points(counts, end)
-            run.ends_at = f"{normalise(counter)} {counts[-1]:.15g} of {end:.15g}"
-        flag = self.stopped and self.stopped.texts[self.stopped.codes[first_row]]
-        run.stopped_early = self.table.hints.stopped_early or str(flag).lower() in ("true", "1")
+            budget = int(self.budget[first_row])
+        scores = None if self.secondary_metric is None else at_points(self.secondary_metric[rows])
+        disputed = _disagreeing_epoch(val, epoch, scores)
+        origin = Origin(
+            str(self.table.path),
+            number,
+            facts.get("tool") or hints.fitness_of.get(self.roles.val) or hints.tool,
+            started=self.time.start(rows) if self.time else None,
+            secondary_metric=None
+            if disputed is None
+            else (str(self.roles.secondary_metric), disputed),
+        )
+        stopped = hints.stopped_early or str(facts.get("stopped")).lower() in ("true", "1")
+        run = Run(name, group, origin, Plan(metric, unit, cadence, budget), val, train, epoch)
+        run.ending = Ending(stopped, end_in_words, doubt=doubt or facts.get("doubt"))
+        run.steps = at_points(steps)
+        run.seconds = at_points(self.time.elapsed(rows)) if self.time else None
+        run.lr = None if self.lr is None else at_points(_carried_forward(self.lr[rows]))
+        if not isinstance(points, slice):
+            every_step = None if steps is None else steps[part.rows]
+            run.nonfinite = NonFinite.among(self.metric.to_error(logged), part.labels, every_step)
         return run
+
+    def _as_errors(
+        self, val: Floats, train: Floats | None, row: int
+    ) -> tuple[Metric, Floats, Floats | None]:
+        metric = self.metric
+        if not self.table.hints.stored_metric:
+            return metric, metric.to_error(val), None if train is None else metric.to_error(train)
+        stored = self.table.hints.stored_metric(row)
+        metric = resolve_metric(self.asked.asked, stored, self.asked.policy_metric)
+        if metric == stored:
+            return metric, val, train
+        return metric, _reread(val, stored, metric), _reread(train, stored, metric)
+
+    def _pace(self, counts: Array, steps: Floats | None, stored: str | None) -> tuple[str, Cadence]:
+        """The counter's unit, and the cadence."""
+        roles, unit = self.roles, self.options.counter or stored
+        counter = roles.epoch or roles.step
+        if not unit and counter and normalise(counter) in STEP_NAMES:
+            unit = step_unit(counter, counts, self.table.hints.step_unit)
+        unit = unit or (EPOCH if counter else EVALUATION)
+        # Beside an epoch, a step that is more than a count of rows is the optimiser's.
+        if roles.step and steps is not None and step_unit(roles.step, steps, None) != STEP:
+            steps = None
+        return unit, Cadence.of(unit, counts, steps)
+
+    def _planned(self, rows: Rows, part: Evaluations) -> tuple[int | None, str | None]:
+        """The budget that the log states, and where it ends in words."""
+        if not self.table.hints.planned:
+            return None, None
+        counter, end = self.table.hints.planned
+        counts = self.table.numbers(counter).values[rows][part.rows].astype(float)
+        if isinstance(end, str):
+            end = float(self.table.numbers(end).values[rows][part.rows][-1])
+        words = f"{normalise(counter)} {counts[-1]:.15g} of {end:.15g}"
+        # "Epoch 0/50" ends at 49, unless the log goes on to show an epoch 50.
+        from_zero = normalise(counter) == EPOCH and counts.min() == 0 and counts[-1] < end
+        return planned_points(counts, end - from_zero), words
 
 
 def _cut(column: Numbers, rows: Rows) -> Numbers:
@@ -347,15 +387,15 @@ def _carried_forward(values: Array) -> Array:
     return carried
 
 
-def _disagreeing_epoch(run: Run, scores: Floats | None) -> float | None:
+def _disagreeing_epoch(val: Floats, epoch: Array, scores: Floats | None) -> float | None:
     """Where the score is best, if that is far from the loss's best and clearly better there."""
     if scores is None:
         return None
-    best = int(np.fmax(scores, -np.inf).argmax())
-    distance = abs(best + 1 - run.oracle)
-    gain = (scores[best] - scores[run.oracle - 1]) / (abs(scores[best]) or 1.0)
-    clear = (distance > 0.1 * len(run) and gain > 0.01) or (distance > len(run) / 2 and gain > 0)
-    return run.label(best + 1) if clear and distance > 2 else None
+    best, oracle = int(np.fmax(scores, -np.inf).argmax()), int(val.argmin())
+    distance = abs(best - oracle)
+    gain = (scores[best] - scores[oracle]) / (abs(scores[best]) or 1.0)
+    clear = (distance > 0.1 * len(val) and gain > 0.01) or (distance > len(val) / 2 and gain > 0)
+    return float(epoch[best]) if clear and distance > 2 else None
 
 
 def _reread(errors: Any, stored: Metric, asked: Metric) -> Any:
@@ -364,11 +404,3 @@ def _reread(errors: Any, stored: Metric, asked: Metric) -> Any:
         if errors is None
         else asked.to_error(np.vectorize(stored.to_logged, otypes=[float])(errors))
     )
-
-
-def _planned_points(counts: Floats, end: float) -> int | None:
-    """How many evaluations there would be by `end`, at the spacing so far."""
-    gap = float(np.median(np.diff(counts))) if len(counts) > 1 else float(counts[0])
-    if not gap > 0 or not np.isfinite(end - counts[-1]):
-        return None
-    return len(counts) + int(max(0, end - counts[-1]) / gap + 1e-9)

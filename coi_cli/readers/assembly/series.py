@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coi_cli._util.arrays import Array, Floats, Ints
+from coi_cli.cadence import UNKNOWN
 from coi_cli.column_names import STEP_NAMES, normalise
 from coi_cli.readers.table import Hints, Table
 
@@ -26,6 +27,8 @@ class Owner:
     secondary: bool = False
     uneven_advice: str | None = None
     """Set when the run's series must be equally long."""
+    step_unit: str = UNKNOWN
+    """A tracker's step is whatever the job passed, and often the epoch."""
 
 
 @dataclass
@@ -81,6 +84,7 @@ def _merge_run(owner: Owner, parts: Sequence[Series]) -> Table:
         run_name=owner.name,
         group=owner.group,
         secondary=owner.secondary,
+        step_unit=owner.step_unit,
         sampled=frozenset(part.tag for part in parts if part.sampled),
         stamps=None if stamps is None else stamps_of,
     )

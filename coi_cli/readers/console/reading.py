@@ -30,7 +30,7 @@ def read_printed(
         printed = with_headings_applied(Scanner().scan(blocks))
         return Tabulation(PrintedLog(printed, path, options, growing)).table()
     pattern = _compiled(options.pattern)
-    printed = _matches(pattern, blocks, path)
+    printed, in_percent = _matches(pattern, blocks, path)
     if not len(printed.column("val")[0]):
         raise NoCurveError(
             f"No line of {path} matches the group val of `pattern`. Check it against a line."
@@ -39,8 +39,12 @@ def read_printed(
     named = re.findall(
         r"[A-Za-z_]{2,}", re.split(r"\)", pattern.pattern.partition("(?P<val>")[0])[-1]
     )
-    mode = options.mode or parse_name(" ".join(named[-2:])).mode or "min"
-    return Tabulation(PrintedLog(printed, path, options, growing), mode).table()
+    meaning = parse_name(" ".join(named[-2:]))
+    mode, words = options.mode or meaning.mode or "min", " ".join(meaning.key)
+    table = Tabulation(PrintedLog(printed, path, options, growing), mode).table()
+    # A column that is called only "val" takes its range from those words, or from its % sign.
+    aliases = {"val": f"val {words}", "train": f"train {words}"} if meaning.is_bounded else {}
+    return table.with_hints(aliases=aliases, percentages=frozenset({"val"} if in_percent else ()))
 
 
 def _compiled(text: str) -> re.Pattern[str]:
@@ -53,7 +57,9 @@ def _compiled(text: str) -> re.Pattern[str]:
     return pattern
 
 
-def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> Printed:
+def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> tuple[Printed, bool]:
+    """Also whether a validation value had a percent sign."""
+    in_percent = False
     forms: dict[Form, int] = {}
     examples: dict[int, tuple[int, str]] = {}
     rows: list[tuple[int, int]] = []
@@ -65,13 +71,15 @@ def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> P
                 raise CoiError(
                     f"{path}, line {number}: `pattern` found {bad[0][:40]!r}, which is no number."
                 )
+            in_percent |= "val" in cells and "%" in line[found.start("val") : found.end("val") + 1]
             form = forms.setdefault(Form(tuple(cells), "table"), len(forms))
             examples.setdefault(form, (number, line))
             rows.append((form, number))
             values += cells.values()
     form_of, line_of = np.array(rows, dtype=np.int32).reshape(-1, 2).T
     numbers = np.array(without_commas(pa.array(values, pa.string())).to_pylist(), dtype=float)
-    return Printed(list(forms), form_of, line_of, numbers, np.full(len(rows), np.nan), examples)
+    stamps = np.full(len(rows), np.nan)
+    return Printed(list(forms), form_of, line_of, numbers, stamps, examples), in_percent
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str]]:

@@ -12,6 +12,7 @@ from coi_cli._util.arrays import Flags, Floats, Ints
 from coi_cli._util.wording import listing
 from coi_cli.column_names import HELD_OUT, parse_name, spelled_out
 from coi_cli.errors import CoiError
+from coi_cli.notices import EXAMPLE_LINE, Notice
 from coi_cli.readers.assembly.columns import Roles, find_roles
 from coi_cli.readers.assembly.numbered_sets import numbered_sets_as_splits, with_first_set_checked
 from coi_cli.readers.console.evaluations import Evaluations
@@ -123,10 +124,7 @@ class Tabulation:
                 np.isfinite(ends := self.log.counter_at(last, rows)).all()
                 and (ends >= labels).all()
             ):
-                from_zero = (
-                    labels.min() == 0 and self.counter == EPOCH and not (ends == labels).any()
-                )
-                columns[last] = ends - (from_zero & (ends % 5 != 4))
+                columns[last] = ends
         if np.isfinite(stamps := self.log.printed.stamps[rows]).all():
             columns["timestamp"] = stamps
         extras = [own for own in (RATE, SECONDS) if self.log.has(own)]
@@ -152,7 +150,10 @@ class Tabulation:
             len(rows),
             load,
             lambda row: f"line {self.log.printed.line[rows[row]]}",
-            notices=(self._reading(roles, load, counted), *self.found.notices),
+            notices=(
+                Notice(self._reading(roles, load, counted), EXAMPLE_LINE),
+                *self.found.notices,
+            ),
         )
         ends_in = [own for own in (LAST_EPOCH, LAST_STEP) if own in columns]
         if self.numbered and not self.log.options.val:

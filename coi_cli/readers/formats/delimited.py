@@ -15,6 +15,7 @@ import pyarrow.csv
 from coi_cli._util.spreadsheets import unguard
 from coi_cli.column_names import is_known
 from coi_cli.errors import CoiError
+from coi_cli.notices import half_written
 from coi_cli.readers.formats.cells import BLANKS, is_number
 from coi_cli.readers.limits import LONGEST_LINE
 from coi_cli.readers.source import NoPointsYetError, Source, is_torn_only
@@ -50,11 +51,11 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     top = text[: 2 * _SMALL].split("\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     layout = _find_layout(top, recognises)
     start = sum(len(line) + 1 for line in top[: layout.body_line])
-    body, notices = text[start:], []
+    body, notices = text[start:], list[str]()
     layout = _with_unnamed_gap(layout, body)
     if _is_cut_off(body, layout):
         body, _, last = body.rpartition("\n")
-        notices.append(f"{source.name}: left out a half-written last line, {last[:40]!r}.")
+        notices.append(half_written(source.name, f"line, {last[:40]!r}"))
     elif _may_be_cut(body, layout):
         notices.append(
             f"{source.name}: the last line has no line end and fewer decimals than the others. "

@@ -13,6 +13,7 @@ import numpy as np
 from coi_cli._util.arrays import Floats
 from coi_cli._util.wording import count
 from coi_cli.errors import CoiError, import_extra
+from coi_cli.notices import half_written
 from coi_cli.readers.source import Source
 
 _HEADER, _FOOTER = 12, 4
@@ -68,7 +69,7 @@ def _records(
                 )
             body = file.read(length + _FOOTER) if whole else b""
             if len(body) < length + _FOOTER:
-                notices.append(f"{source.name}: left out a half-written last record.")
+                notices.append(half_written(source.name, "record"))
                 return
             yield body[:length], int.from_bytes(body[length:], "little")
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from coi_cli._util.wording import encodable
 from coi_cli.errors import CoiError
+from coi_cli.notices import half_written
 from coi_cli.readers.limits import DEEPEST_NESTING
 from coi_cli.readers.source import BadJsonError, NotALogError, Source, is_torn_only
 from coi_cli.readers.table import Table
@@ -88,7 +89,7 @@ class Document:
                 "Correct it, or copy the file again."
                 + (" `skip_bad=True` passes over a torn line." if self.values else "")
             ) from error
-        self.notices.append(f"{self.path}: left out a half-written last line.")
+        self.notices.append(half_written(self.path, "line"))
 
 
 def to_table(document: Document) -> Table:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from coi_cli.cadence import STEP
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.numbered_sets import (
     NUMBERED_SET,
@@ -95,7 +96,7 @@ def read_catboost(table: Table, options: ReadOptions) -> list[Series] | None:
     split = _CATBOOST_FILE.match(table.path.name.lower())
     if not split or table.names[0] != "iter":
         return None
-    owner = Owner(table.path.parent, uneven_advice=_STALE)
+    owner = Owner(table.path.parent, uneven_advice=_STALE, step_unit=STEP)
     steps = table.numbers("iter").values
     return [
         Series(

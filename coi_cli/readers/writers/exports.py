@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from coi_cli.column_names import EPOCH_NAMES, SPLITS, STEP_NAMES, normalise, parse_name
 from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.assembly.plans import unit_named
 from coi_cli.readers.assembly.series import Owner, Series, looks_sampled
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
@@ -54,8 +55,9 @@ def read_wandb(table: Table, options: ReadOptions) -> list[Series] | None:
     found = []
     for name in charted:
         run, _, tag = name.rpartition(" - ")
+        owner = Owner(table.path.parent, run, step_unit=unit_named(others[0]))
         if not tag.upper().endswith(("__MIN", "__MAX")):
-            series = _series(Owner(table.path.parent, run), tag, table, others[0], name)
+            series = _series(owner, tag, table, others[0], name)
             lowest = f"{name}__MIN"
             averaged = lowest in table.names and not table.load(lowest).equals(table.load(name))
             found.append(replace(series, sampled=series.sampled or averaged))

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from coi_cli.cadence import STEP
 from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.formats import json_tables
 from coi_cli.readers.formats.json_tables import Document
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
+from coi_cli.run import TRAINER
 
 _STATE_FILE = "trainer_state.json"
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
@@ -37,6 +39,8 @@ def read(document: Document, options: ReadOptions) -> list[Table] | None:
     last = state.get("max_steps")
     return [
         table.with_hints(
+            tool=TRAINER,
+            step_unit=STEP,
             stopped_early=_stopped_early(state, table),
             named_after=_run_folder(path) if path.name == _STATE_FILE else None,
             planned=("step", last)
@@ -89,6 +93,8 @@ def _stopped_early(state: dict[str, Any], table: Table) -> bool:
 def adapt(table: Table, options: ReadOptions) -> Table:
     """The closing summary ends training, and its train_loss is an average of the whole run."""
     summary = _summary_column(table)
+    if summary or first_named(table.names, ["eval samples per second", "eval steps per second"]):
+        table = table.with_hints(tool=TRAINER, step_unit=STEP)
     if summary is None:
         return table
     average = first_named(table.names, ["train train loss"]) or "train_loss"

@@ -1,5 +1,6 @@
 """Tables with a row per metric, as MLflow exports them, or a row per phase."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coi_cli import column_names
+from coi_cli.cadence import UNKNOWN
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import first_named, named_or_usual
+from coi_cli.readers.assembly.plans import unit_named
 from coi_cli.readers.assembly.series import Owner, Series
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
@@ -49,6 +52,7 @@ def read_metric_rows(table: Table, options: ReadOptions) -> list[Series] | None:
             tag, part, name, group_name, key = (o and o.texts[o.codes[rows[0]]] for o in labels)
             # One file a metric: a run is only put together across files by its id.
             owner = Owner(table.path.parent if key else table.path, name, group_name, key)
+            owner = replace(owner, step_unit=unit_named(axis) if axis else UNKNOWN)
             when = None if stamps is None else stamps[rows]
             tag = "/".join(filter(None, [part, tag]))
             found.append(

@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli.curves import Run, Trial
+from coi_cli.cadence import UNKNOWN, Cadence
 from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
+from coi_cli.plan import Plan, resolve_metric
 from coi_cli.readers.formats.json_tables import Document
 from coi_cli.readers.formats.sqlite import table_names
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoPointsYetError
+from coi_cli.run import Ending, NonFinite, Origin, Run, Trial
 
 _STATES = ("running", "complete", "pruned", "fail", "waiting")
+_LOWEST_PERCENT = 50
 _SPECIAL_VALUES = {"INF_POS": np.inf, "INF_NEG": -np.inf}
 _CREATE_STUDY, _DELETE_STUDY, _CREATE_TRIAL, _SET_PARAM, _SET_STATE, _REPORT = 0, 1, 4, 5, 6, 7
 
@@ -165,22 +168,36 @@ def _as_runs(studies: Iterable[_Study], path: Path, options: ReadOptions) -> Stu
                 "step) after each evaluation."
             )
         else:
-            declared = Metric("value", mode="max" if study.maximises[0] else "min")
-            metric = declared.read_as(options.mode, options.scale)
+            metric = resolve_metric(options.asked, _declared(study), options.policy_metric)
+            if metric.scale != "raw" and not options.scale:
+                problems.append(
+                    f"{path}: study {study.name} maximises {metric.reading}. If it is no score "
+                    "such as an accuracy, pass `scale='raw'`."
+                )
             runs += [_as_run(trial, study.name, path, metric) for trial in study.trials]
     if not runs:
         raise NoPointsYetError(" ".join(problems[:3]) or f"{path} holds no study.")
     return Studies(runs, problems)
 
 
+def _declared(study: _Study) -> Metric:
+    """A study names no metric. A maximised value from 0 to 1, or near 100, is taken for a score."""
+    metric = Metric("value", mode="max" if study.maximises[0] else "min")
+    values = np.array([value for trial in study.trials for value in trial.values.values()])
+    values = values[np.isfinite(values)]
+    is_score = len(values) and values.min() >= 0 and not 1 < values.max() <= _LOWEST_PERCENT
+    return metric.scaled_for(values.max()) if is_score else metric
+
+
 def _as_run(trial: _Trial, study: str, path: Path, metric: Metric) -> Run:
     steps = np.array(sorted(trial.values), dtype=np.int64)
-    errors = metric.to_error(np.array([trial.values[own] for own in steps.tolist()], dtype=float))
+    errors = metric.to_error(np.array([trial.values[step] for step in steps.tolist()], dtype=float))
     finite = np.isfinite(errors)
-    run = Run(str(trial.number), study, str(path), metric, errors[finite], None, steps[finite])
-    run.keep_nonfinite(errors, steps, None)
-    run.unit, run.stopped_early = "step", trial.state == "pruned"
-    run.trial = Trial(trial.number, trial.state, trial.params)
+    origin = Origin(str(path), trial=Trial(trial.number, trial.state, trial.params))
+    plan = Plan(metric, UNKNOWN, Cadence.of(UNKNOWN, steps))
+    run = Run(str(trial.number), study, origin, plan, errors[finite], None, steps[finite])
+    run.nonfinite = NonFinite.among(errors, steps, None)
+    run.ending = Ending(stopped_early=trial.state == "pruned")
     if trial.start and trial.end and len(steps):
         taken = datetime.fromisoformat(trial.end) - datetime.fromisoformat(trial.start)
         run.seconds = np.linspace(0, taken.total_seconds(), len(steps) + 1)[1:][finite]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coi_cli.errors import CoiError, import_extra
+from coi_cli.notices import half_written
 from coi_cli.readers.formats.json_tables import from_records
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
@@ -49,7 +50,7 @@ def _messages(source: Source, notices: list[str]) -> Iterator[bytes]:
                 checksum, length, kind = struct.unpack_from("<IHB", block, start)
                 piece, start = block[start + _HEADER :][:length], start + _HEADER + length
                 if len(piece) < length:
-                    notices.append(f"{source.name}: left out a half-written last record.")
+                    notices.append(half_written(source.name, "record"))
                     return
                 if kind and zlib.crc32(bytes([kind]) + piece) != checksum:
                     raise ValueError("a record fails its checksum")

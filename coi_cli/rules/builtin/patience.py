@@ -1,11 +1,15 @@
 """Patience, as the training frameworks have it."""
 
+import math
+
 import numpy as np
 
 from coi_cli._util.arrays import Flags, Floats
-from coi_cli.rules import grid_values
+from coi_cli._util.wording import count
+from coi_cli.rules import engine, grid_values
 from coi_cli.rules.builtin.prechelt import best_so_far
 from coi_cli.rules.protocol import Axes, Block, DataScale, Param, Rule
+from coi_cli.rules.settings import Setting
 
 _STYLES = ("keras", "hf", "ultralytics", "yolov5")
 
@@ -53,6 +57,11 @@ def _drop_small_gains(lows: Flags, val: Floats, min_delta: float, relative: bool
     lows[runs, columns] = enough
 
 
+def _outlook(block: Block, point: int, setting: Setting) -> str:
+    left = math.ceil(setting["n"] - engine.statistic(setting, block)[0, point - 1])
+    return f"patience fires in {count(max(1, left), 'point')} without a gain"
+
+
 def _wide(scale: DataScale, given: Axes) -> Axes:
     lengths = grid_values.lengths(scale.most_points)
     if "min_delta" in given:
@@ -96,4 +105,5 @@ PATIENCE = Rule(
     threshold="n",
     fires=">=",
     wide=_wide,
+    outlook=_outlook,
 )

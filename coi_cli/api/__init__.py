@@ -1,1 +1,0 @@
-"""The library's verbs: they take what users have, and give results that can speak."""

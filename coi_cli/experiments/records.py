@@ -1,0 +1,130 @@
+"""A table of experiments: which columns are scores, which name things, and which are features."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from coi_cli._util.arrays import Flags
+from coi_cli._util.wording import listing
+from coi_cli.column_names import parse_name
+from coi_cli.errors import CoiError, require_choice
+from coi_cli.experiments.leaks import giveaways
+from coi_cli.inspection.joining import TOO_SHORT
+from coi_cli.inspection.overview import OUTCOME_COLUMNS
+from coi_cli.metric import MODES
+from coi_cli.readers.frames import Frame, read_frame
+
+LARGEST = 1e30
+"""Trees work in single precision. A larger score is refused, and a larger feature clipped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """What `read_records` found."""
+
+    table: pd.DataFrame
+    targets: list[str]
+    ids: list[str]
+    features: list[str]
+    notices: list[str]
+    mode: str | None = None
+    """Whether lower or higher scores are better, if that is known."""
+
+    @property
+    def failed(self) -> Flags:
+        """The rows that were run, but diverged or ended too soon to have a score."""
+        marks = {"diverged": ("true", "1"), "trial_state": ("fail",), "verdict": (TOO_SHORT,)}
+        marked = np.zeros(len(self.table), dtype=bool)
+        for name in marks.keys() & set(self.table):
+            marked |= self.table[name].astype(str).str.lower().isin(marks[name]).to_numpy()
+        return marked & self.table[self.targets].isna().all(axis=1).to_numpy()
+
+    @property
+    def categories(self) -> list[str]:
+        """The ids, and the features that hold text."""
+        text = [name for name in self.features if self.table[name].dtype == object]
+        return [*self.ids, *text]
+
+
+def read_records(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    target: str | Iterable[str],
+    *,
+    ids: str | Iterable[str] = (),
+    drop: str | Iterable[str] = (),
+    encoding: str | None = None,
+    mode: str | None = None,
+) -> Records:
+    """Read experiments, one a row. Every column that is no target or id is a feature.
+
+    Several targets are one model's score each. `target` and `drop` take names, or patterns such as
+    `* freq`. `mode` says whether lower (min) or higher (max) is better, if the name does not.
+    """
+    wanted, named = _names(target), _names(ids)
+    require_choice("`mode`", mode or MODES[0], MODES)
+    if not wanted:
+        raise CoiError("Name the column of scores with `target`.")
+    frame = read_frame(source, encoding, [*wanted, *named])
+    targets = list(dict.fromkeys(n for own in wanted for n in _matching(frame, own, "`target`")))
+    id_columns = list(dict.fromkeys(frame.find(name, "`ids`") for name in named))
+    dropped = {name for pattern in _names(drop) for name in _matching(frame, pattern, "`drop`")}
+    if both := set(targets) & {*id_columns, *dropped}:
+        raise CoiError(f"{both.pop()} is a `target`, so it cannot be an `ids` or be dropped.")
+    table = frame.typed(numbers=targets, text=id_columns)
+    for name in targets:
+        infinite = np.abs(table[name].to_numpy(dtype=float, na_value=np.nan)) > LARGEST
+        if infinite.any():
+            raise CoiError(
+                f"{frame.place(table.index[int(infinite.argmax())])}, column {name}: the score is "
+                "infinite, or past 1e30. Correct it, or leave the cell blank."
+            )
+
+    if "run" in table and not {"oracle", "oracle_epoch", "best_val"}.isdisjoint(table.columns):
+        dropped |= {"run", *OUTCOME_COLUMNS}  # From `coi runs`: known only after training.
+    taken = {"diverged", *targets, *id_columns, *dropped}
+    features = [n for n in table.columns if n not in taken and not n.startswith("Unnamed: ")]
+    if not features and not id_columns:
+        raise CoiError(f"{frame.name} has no column to predict from. Add some features.")
+    records = Records(
+        table,
+        targets,
+        id_columns,
+        features,
+        frame.notices_on(features),
+        mode or _direction(table, targets),
+    )
+    if leaking := giveaways(table, targets, features, records.categories):
+        records.notices.append(
+            f"{listing(leaking, most=6)} may give the target away, by putting the scores "
+            f"in exact order. What is known only after a run must go, as in `drop={leaking[0]!r}`."
+        )
+    return records
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _matching(frame: Frame, pattern: str, flag: str) -> Sequence[str]:
+    if pattern in frame.names:
+        return [pattern]
+    return [name for name in frame.names if fnmatchcase(name, pattern)] or [
+        frame.find(pattern, flag)
+    ]
+
+
+def _direction(table: pd.DataFrame, targets: Sequence[str]) -> str | None:
+    names = list(targets)
+    if names[0] in ("best_val", "last_val") and {"best_val", "last_val"} <= set(table):
+        # A run's best is on the good side of its last, whatever its metric is called.
+        lead = (table["last_val"] - table["best_val"]).astype(float)
+        if (lead > 0).any() != (lead < 0).any():
+            return "min" if (lead > 0).any() else "max"
+    if names[0] in ("best_val", "last_val") and "val_column" in table:
+        names = table["val_column"].dropna().astype(str).unique().tolist()
+    modes = {"max" if name.lower() == "score" else parse_name(name).mode for name in names}
+    return modes.pop() if len(modes) == 1 else None

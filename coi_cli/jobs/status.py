@@ -1,0 +1,201 @@
+"""`status`: one row for each unfinished run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coi_cli._util.wording import count, listing
+from coi_cli.curves import Budgets, Curves
+from coi_cli.errors import CoiError, require
+from coi_cli.jobs import sentences
+from coi_cli.jobs.verdicts import verdict
+from coi_cli.learned.final_best import FEWEST_POINTS, final_bests
+from coi_cli.learned.gain_model import shipped
+from coi_cli.live.rule import LiveRule
+from coi_cli.notices import Notice, as_notices
+from coi_cli.output.figures.layout import Layout
+from coi_cli.output.notebook import as_html
+from coi_cli.plan import Asked, resolve
+from coi_cli.policy import Policy
+from coi_cli.readers import as_curves
+from coi_cli.run import DEFAULT_GROUP, Run
+
+
+@dataclass(eq=False, repr=False)
+class Status:
+    """The result of `status`."""
+
+    runs: list[Run]
+    table: pd.DataFrame
+    level: float
+    rule: str
+    helped: int
+    """How many predictions had finished runs to go by."""
+    notices: list[Notice]
+
+    @cached_property
+    def headline(self) -> str:
+        return sentences.headline(self)
+
+    @cached_property
+    def details(self) -> list[str]:
+        return sentences.details(self)
+
+    def plot(self) -> Layout:
+        """Each run's curve, with its forecast band."""
+        from coi_cli.output.figures.status import status_figure
+
+        return status_figure(self)
+
+    def __repr__(self) -> str:
+        return f"<Status: {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        return as_html([self.headline], self.table, [*self.details, *self.notices])
+
+
+def status(
+    curves: Any,
+    *,
+    budget: int | None = None,
+    level: float = 0.9,
+    past: Any = None,
+    rule: str | None = None,
+    policy: Policy | None = None,
+    on_nan: str = "stop",
+) -> Status:
+    """Say where unfinished runs stand and will probably end. It stops nothing.
+
+    Args:
+        curves: Anything that `read_curves` takes or gives.
+        budget: The number of evaluations that each run is planned to have.
+        level: The chance that an interval holds the final best value.
+        past: Finished runs of the same task, which narrow the intervals.
+        rule: The rule behind the verdict. The default is auto.
+        policy: A `Policy`, in place of `rule`.
+        on_nan: With "stop", a NaN or infinite value is a reason to stop. "skip" passes over it.
+
+    Example:
+        >>> status([0.9, 0.5, 0.6, 0.7], budget=20, rule="patience:n=2").table["verdict"][0]
+        'stop: patience fired at evaluation 4'
+    """
+    require(0.5 <= level <= 0.99, "`level`", "from 0.5 to 0.99", level)
+    if rule and policy:
+        raise CoiError("The verdict comes from one rule. Pass `rule` or `policy`, not both.")
+    live = LiveRule.of(policy or rule or "auto", Asked(budget=budget, on_nan=on_nan))
+    finished = None if past is None else as_curves(past, policy)
+    return _status(as_curves(curves, policy, running=True), finished, live, level)
+
+
+def _status(curves: Curves, past: Curves | None, rule: LiveRule, level: float) -> Status:
+    logged = sorted([*curves.runs, *curves.left_out], key=lambda run: (run.group, run.name))
+    rules = [rule.for_job(run.plan, run.group) for run in logged]
+    planned = [
+        resolve(rule.asked, run.plan, adapted.plan).budget
+        for run, adapted in zip(logged, rules, strict=True)
+    ]
+    if unknown := [
+        run.name for run, own in zip(logged, planned, strict=True) if not own and len(run) > 1
+    ]:
+        raise CoiError(
+            f"How many evaluations is {listing(unknown)} planned to have? The log does not say. "
+            "Pass that number as `budget`."
+        )
+    runs = [run.planned(budget=own) for run, own in zip(logged, planned, strict=True)]
+    notices = [adapted.cadence_notice or "" for adapted in rules]
+    notices += rule.policy.mismatches(curves) if rule.policy and curves.runs else []
+    if over := [run.name for run in runs if len(run) > (run.plan.budget or np.inf) + 1]:
+        notices.append(f"The budget is less than the points of {listing(over)}. Check `budget`.")
+
+    bests = np.array([run.val[run.oracle - 1] if len(run) else np.nan for run in runs])
+    ended = np.array([_has_ended(run) for run in runs])
+    bounds = np.where(ended, np.tile(bests, (3, 1)), np.nan)
+    rows = np.flatnonzero(~ended & [len(run) >= FEWEST_POINTS for run in runs])
+    helped = np.zeros(0, dtype=bool)
+    if len(rows):
+        going = [runs[row] for row in rows.tolist()]
+        finished = _finished(past, going[0], notices)
+        pasts = [_same_task(run, finished) for run in going]
+        bounds[:, rows], helped = final_bests(going, pasts, level, shipped())
+        if past and not helped.all():
+            notices.append(
+                "No finished run in `past` is of the same task as "
+                f"{count(int((~helped).sum()), 'run')}."
+            )
+
+    leaders = pd.Series(bests).groupby([run.group for run in runs]).transform("min").to_numpy()
+    values = [
+        [run.metric.to_logged(own) for own in errors]
+        for run, errors in zip(runs, np.vstack([bests, bounds]).T, strict=True)
+    ]
+    best, worst, predicted, boldest = np.array(values).T
+    table = pd.DataFrame(
+        {
+            "run": [run.name for run in runs],
+            "group": [run.group for run in runs],
+            "points": [len(run) for run in runs],
+            "budget": pd.array(planned, dtype="Int64"),
+            "best_val": best,
+            "since_best": [len(run) - run.oracle if len(run) else 0 for run in runs],
+            "predicted_best": predicted,
+            "lower": np.minimum(worst, boldest),
+            "upper": np.maximum(worst, boldest),
+            "verdict": list(map(verdict, runs, rules, ended)),
+            "seconds_left": [
+                0.0 if done else _seconds_left(run) for run, done in zip(runs, ended, strict=True)
+            ],
+            "can_beat_best": ~(bounds[2] > leaders),
+        }
+    )
+    return Status(
+        runs,
+        table,
+        level,
+        str(rule.setting.without_idle_values()),
+        int(helped.sum()),
+        as_notices([*curves.notices, *notices]),
+    )
+
+
+def _has_ended(run: Run) -> bool:
+    return len(run) > 0 and (
+        run.diverged or run.stopped_early or len(run) >= (run.plan.budget or np.inf)
+    )
+
+
+def _finished(past: Curves | None, like: Run, notices: list[str]) -> list[Run]:
+    if past is None:
+        return []
+    if (past.metrics[0].mode, past.metrics[0].scale) != (like.metric.mode, like.metric.scale):
+        raise CoiError(
+            f"The runs in `past` were read by {past.metrics[0].val}, and these by "
+            f"{like.metric.val}. "
+            "Pick one metric with `metric`."
+        )
+    finished = [run for run in past if not run.is_unfinished()]
+    if len(finished) < len(past):
+        notices.append(f"Left out {count(len(past) - len(finished), 'unfinished run')} of `past`.")
+    return Budgets.learn(past).given_to(finished)
+
+
+def _same_task(run: Run, finished: Sequence[Run]) -> list[Run]:
+    """Never the run itself: a log of it that goes on past its last point would tell its future."""
+    groups = {own.group for own in finished}
+    any_group = run.group not in groups and DEFAULT_GROUP in (run.group, *groups)
+    return [
+        own
+        for own in finished
+        if (any_group or own.group == run.group)
+        and not np.array_equal(own.val[: len(run)], run.val)
+    ]
+
+
+def _seconds_left(run: Run) -> float:
+    """At the pace of its latest evaluations."""
+    if run.seconds is None or len(run) < 2 or not run.plan.budget:
+        return np.nan
+    return float(np.median(np.diff(run.seconds[-20:]))) * (run.plan.budget - len(run))

@@ -1,0 +1,25 @@
+"""What a rule says of a run now, and how close it is to firing."""
+
+from coi_cli.learned.final_best import FEWEST_POINTS
+from coi_cli.live.rule import LiveRule
+from coi_cli.rules import engine
+from coi_cli.rules.reasons import why_false
+from coi_cli.run import Run
+
+
+def verdict(run: Run, rule: LiveRule, has_ended: bool) -> str:
+    if has_ended:
+        return "stop: diverged" if run.diverged else "finished"
+    if run.ending.doubt:
+        return f"unsure: {run.ending.doubt}"
+    if len(run) < FEWEST_POINTS and not run.first_divergence:
+        return "too few points to say"
+    block, nan = rule.block(run.val, run.train), run.first_divergence
+    true = engine.truth(rule.setting, block)[0]
+    if nan and rule.asked.on_nan == "stop" and not true[: nan[0]].any():
+        return f"stop: diverged at {run.counter} {nan[1]:.10g}, though it went on"
+    if not true.any():
+        return f"continue: {why_false(rule.setting, block, len(run))}"
+    where = f"{run.counter} {run.label(int(true.argmax()) + 1):.10g}"
+    since = "" if true[-1] else ", though it would not now"
+    return f"stop: {rule.setting.rule.name} fired at {where}{since}"

@@ -1,0 +1,51 @@
+"""When a Lightning Trainer will evaluate, worked out as its loops do."""
+
+import math
+from typing import Any
+
+from coi_cli.live.stopper import Timetable
+
+
+def batches_done(trainer: Any) -> int:
+    return int(trainer.fit_loop.epoch_loop.batch_progress.total.completed)
+
+
+def timetable(trainer: Any, epoch_length: float, steps_per_batch: float | None) -> Timetable:
+    """`epoch_length` is in batches, and infinite for a stream that has not ended yet.
+
+    `steps_per_batch` is what a module that steps its own optimisers has shown.
+    """
+    between, every = getattr(trainer, "val_check_batch", None), trainer.check_val_every_n_epoch
+    if not between or not epoch_length:  # It validates by the clock.
+        return Timetable()
+    between = min(between, epoch_length) if every or math.isinf(between) else between
+    per_batch = steps_per_batch or 1 / trainer.accumulate_grad_batches
+    max_epochs, max_steps = (
+        end if end and end > 0 else math.inf for end in (trainer.max_epochs, trainer.max_steps)
+    )
+    if math.isinf(epoch_length):
+        count = max_epochs / (every or 1) if math.isinf(between) else math.inf
+        if math.isfinite(between + max_steps):
+            count = math.ceil(max_steps / per_batch) // between - batches_done(trainer) // between
+        gaps = (every, None) if math.isinf(between) else (None, between * per_batch)
+        return Timetable(int(count) if math.isfinite(count) else None, gaps[0], gaps[1], True)
+
+    # An epoch's last batch steps the optimiser, even with too few accumulated.
+    per_epoch = math.ceil(epoch_length * per_batch - 1e-9)
+    last_batch = max_epochs * epoch_length
+    if math.isfinite(max_steps):
+        epochs, steps = divmod(max_steps, per_epoch)
+        last_batch = min(last_batch, epochs * epoch_length + math.ceil(steps / per_batch - 1e-9))
+
+    def evaluations_by(batch: float) -> int:
+        if every is None:
+            return int(batch // between)
+        epochs, rest = divmod(batch, epoch_length)
+        in_this_epoch = rest // between if (epochs + 1) % every == 0 else 0
+        return int(epochs // every * (epoch_length // between) + in_this_epoch)
+
+    gap = between / epoch_length if every is None else every / (epoch_length // between)
+    left = None
+    if math.isfinite(last_batch):
+        left = max(0, evaluations_by(last_batch) - evaluations_by(batches_done(trainer)))
+    return Timetable(left, gap, gap * per_epoch)

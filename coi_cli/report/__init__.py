@@ -1,0 +1,1 @@
+"""`report`: the advice, the tables and the figures as one web page."""
