@@ -9,7 +9,7 @@ import pandas as pd
 import coi_cli
 from benchmarks.measure import SAMPLES, corpora
 from benchmarks.public import fit_auto
-from benchmarks.public.collections import Collection, read_collections
+from benchmarks.public.collections import Collection, read_collections, read_scheduled
 from coi_cli.curves import Curves
 from coi_cli.rules.syntax import parse_rule
 from coi_cli.tuning.prior import shipped
@@ -30,7 +30,9 @@ def without_runs(collection, prior):
         f"auto:regret={own}": replace(parse_rule(f"auto:regret={own}").grid(), model=prior.model)
         for own in (0.25, 0.5, 1, 2)
     } | {"patience:n=10": parse_rule("patience:n=10").grid()}
-    return {name: fit_auto.figures(collection, grid)[:, 0] for name, grid in settings.items()}
+    found = {name: fit_auto.figures(collection, grid)[:, 0] for name, grid in settings.items()}
+    blind = replace(collection, runs=[run.planned(schedule=None) for run in collection.runs])
+    return found | {"no schedule": fit_auto.figures(blind, settings["auto:regret=1"])[:, 0]}
 
 
 def from_few_runs(collection, prior, draws=DRAWS):
@@ -69,9 +71,17 @@ def halves(data, priors):
 
 def run(data, scratch):
     everything = read_collections(data) if data else []
-    priors = {own.name: fit_auto.fit([o for o in everything if o is not own]) for own in everything}
+    with_rates = read_scheduled(data, "fit") if data else []
+    priors = {
+        c.name: fit_auto.fit([o for o in everything if o is not c], with_rates) for c in everything
+    }
     if everything:
-        show("With no runs", {own.name: without_runs(own, priors[own.name]) for own in everything})
+        show("With no runs", {c.name: without_runs(c, priors[c.name]) for c in everything})
+        unseen = read_scheduled(data, "score")
+        show(
+            "On sets that nothing was fitted on",
+            {c.name: without_runs(c, shipped()) for c in unseen},
+        )
         few = {own.name: from_few_runs(own, priors[own.name]) for own in everything}
         show(
             "From a few runs, on the task's others", {name: own for name, own in few.items() if own}

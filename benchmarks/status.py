@@ -6,8 +6,9 @@ import pandas as pd
 from benchmarks import synthetic
 from benchmarks.measure import coi, compare
 from benchmarks.public import fit_status
-from benchmarks.public.collections import read_collections, sample
+from benchmarks.public.collections import read_collections, read_scheduled, sample
 from coi_cli.learned.final_best import FEWEST_POINTS, final_bests
+from coi_cli.learned.past import Past
 
 SHARES, PAST = (0.25, 0.5), 10
 EXPONENTS = np.geomspace(0.05, 3, 25)
@@ -36,9 +37,9 @@ def scores(collection, models):
     for run, _ in cuts:
         others = [own for own in groups[run.group] if own is not run]
         pasts.append(
-            [others[at] for at in random.permutation(len(others))[:PAST]]
+            Past.of([others[at] for at in random.permutation(len(others))[:PAST]])
             if len(others) >= PAST
-            else []
+            else None
         )
 
     def miss(predicted):
@@ -49,7 +50,7 @@ def scores(collection, models):
         "power law": miss(list(map(power_law, heads))),
     }
     has_past = np.where(list(map(bool, pasts)), 1, np.nan)
-    for name, past, shown in [("", [[]] * len(cuts), 1), (" with 10", pasts, has_past)]:
+    for name, past, shown in [("", [None] * len(cuts), 1), (" with 10", pasts, has_past)]:
         (worst, predicted, best), _ = final_bests(heads, past, 0.9, models)
         rows[f"error{name}"] = miss(predicted) * shown
         rows[f"covers{name}"] = 100 * ((best <= truth) & (truth <= worst)) * shown
@@ -68,10 +69,12 @@ def run(data, scratch):
         5,
     )
     if data:
-        everything = read_collections(data)
+        everything, more = read_collections(data), read_scheduled(data, "fit")
         table = pd.DataFrame(
             {
-                own.name: scores(own, fit_status.fit([o for o in everything if o is not own]))
+                own.name: scores(
+                    own, fit_status.fit([o for o in [*everything, *more] if o is not own])
+                )
                 for own in everything
             }
         ).T

@@ -14,6 +14,7 @@ from coi_cli.metric import Metric
 from coi_cli.notices import Notice, as_notices
 from coi_cli.plan import Asked, first_known
 from coi_cli.run import Run
+from coi_cli.schedule import Schedule
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,6 +85,17 @@ class Curves:
     def groups(self) -> list[str]:
         return sorted({run.group for run in self.runs})
 
+    def scheduled(self, schedule: Schedule | None, budget: int | None) -> "Curves":
+        """With the user's schedule or else its log's in each plan, where no horizon cuts it."""
+        if not (schedule or any(run.lr is not None for run in self.runs)):
+            return self
+        budgets = Budgets.learn(self, budget)
+        plans = (
+            run.with_plan(Asked(budget=budgets.of(run), schedule=schedule)).plan for run in self
+        )
+        runs = [run.planned(schedule=plan.schedule) for run, plan in zip(self, plans, strict=True)]
+        return replace(self, runs=runs)
+
     def head(self, horizon: int | None) -> "Curves":
         if horizon is None:
             return self
@@ -137,7 +149,8 @@ class Budgets:
         return first_known(self.fixed, run.plan.budget) or self.of_group(run.group)
 
     def given_to(self, runs: Iterable[Run]) -> list[Run]:
-        return [run.planned(budget=self.of(run)) for run in runs]
+        """The runs with their budgets, and the schedules that follow from those."""
+        return [run.with_plan(Asked(budget=self.of(run))) for run in runs]
 
     def of_group(self, group: str | None) -> int:
         return self.by_group.get(group or "", self.longest)

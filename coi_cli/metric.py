@@ -74,7 +74,7 @@ class Metric:
         if parse_name(name).key == ("loss",):  # However a job printed it, as in Validation Loss.
             return prefix + "loss"
         rest = _SPLIT_PREFIX.sub("", name)
-        return prefix + ("_".join(rest.lower().split()) if " " in name else rest)
+        return prefix + ("_".join(rest.lower().split()) if " " in name or rest.istitle() else rest)
 
     def training_name(self) -> str:
         """The usual name of the same metric on the training set: train/acc for val/acc."""

@@ -10,7 +10,9 @@ from typing import TypeVar
 from coi_cli.cadence import EPOCH, Cadence
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, require, require_choice
+from coi_cli.logged_schedule import LoggedRates
 from coi_cli.metric import Metric
+from coi_cli.schedule import Schedule
 
 Fact = TypeVar("Fact")
 
@@ -25,6 +27,13 @@ class Plan:
     cadence: Cadence = field(default_factory=Cadence)
     budget: int | None = None
     """The number of evaluations that the run is to have."""
+    schedule: Schedule | None = None
+
+    @property
+    def warmup_for_schedule(self) -> float:
+        """The share of the budget within which a stop would miss a large drop of the rate."""
+        ahead = self.schedule.ahead(self.budget) if self.schedule and self.budget else None
+        return ahead.warmup if ahead else 0.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Asked:
     group: str | None = None
     """The group of a policy whose budget to use."""
     on_nan: str = "stop"
+    schedule: Schedule | None = None
 
     def __post_init__(self) -> None:
         budget = self.budget
@@ -47,10 +57,18 @@ class Asked:
         object.__setattr__(self, "budget", budget and int(budget))
 
 
-def resolve(asked: Asked, job: Plan, remembered: Plan | None = None) -> Plan:
+def resolve(
+    asked: Asked, job: Plan, remembered: Plan | None = None, logged: LoggedRates | None = None
+) -> Plan:
     """The plan to go by. `job` is what the log or the framework says."""
     policy = remembered or Plan()
-    return replace(job, budget=first_known(asked.budget, job.budget, policy.budget))
+    budget = first_known(asked.budget, job.budget, policy.budget)
+    schedule = asked.schedule or job.schedule
+    if schedule is None:
+        schedule = (
+            logged.schedule(budget, policy.schedule) if logged and budget else policy.schedule
+        )
+    return replace(job, budget=budget, schedule=schedule)
 
 
 def resolve_metric(asked: Asked, logged: Metric, tuned: Metric | None = None) -> Metric:

@@ -14,10 +14,12 @@ from coi_cli._util.stored_formats import check_version, damaged
 from coi_cli.cadence import Cadence
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import CoiError
+from coi_cli.logged_schedule import LoggedRates
 from coi_cli.metric import Metric
 from coi_cli.plan import Asked, Plan, first_known, resolve
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
+from coi_cli.schedule import Schedule
 
 FORMAT = "coi-policy"
 FORMAT_VERSION = 3
@@ -78,16 +80,20 @@ class Policy:
         return cls.from_dict(data, f"Policy {path}")
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "version": self._version,
-            "rule": str(self.setting.spelled_out()),
-            "metric": asdict(self.metric),
-            "cadence": self.cadence,
-            "budgets": asdict(self.budgets),
-            "held_out": dict(self.held_out),
-            "model": None if self.setting.model is None else self.setting.model.to_dict(),
-        } | ({"spacing": self._stored_cadence()} if self._version > 1 else {})
+        return (
+            {
+                "format": FORMAT,
+                "version": self._version,
+                "rule": str(self.setting.spelled_out()),
+                "metric": asdict(self.metric),
+                "cadence": self.cadence,
+                "budgets": asdict(self.budgets),
+                "held_out": dict(self.held_out),
+                "model": None if self.setting.model is None else self.setting.model.to_dict(),
+            }
+            | ({"spacing": self._stored_cadence()} if self._version > 1 else {})
+            | ({"schedule": asdict(self.plan.schedule)} if self.plan.schedule else {})
+        )
 
     def _stored_cadence(self) -> dict[str, float | None]:
         epochs, steps, unknown = astuple(self.plan.cadence)
@@ -110,21 +116,23 @@ class Policy:
                 raise ValueError("a budget is not a positive whole number")
             if not isinstance(metric.val, str) or not isinstance(metric.train, str | None):
                 raise ValueError("a metric's name is not text")
-            plan = Plan(metric, cadence=_loaded_cadence(data))
+            plan = Plan(metric, cadence=_loaded_cadence(data), schedule=_loaded_schedule(data))
             return cls(setting, plan, budgets, dict(data["held_out"]), data["version"])
         except KeyError as error:
             raise _damaged(what, f"it has no {error}") from error
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise _damaged(what, str(error).rstrip(".")) from error
 
-    def for_job(self, asked: Asked, job: Plan, group: str | None) -> tuple[Setting, Plan]:
+    def for_job(
+        self, asked: Asked, job: Plan, group: str | None, logged: LoggedRates | None = None
+    ) -> tuple[Setting, Plan]:
         """Its setting at the job's cadence, and the plan to go by."""
         adapted = self.stretched(self.stretch_for(job.cadence))
         remembered = replace(self.plan, budget=adapted.budgets.of_group(asked.group or group))
         # Naming a group asks for its budget, and version 1 has always kept to its own.
         if asked.group or self._version == 1:
             job = replace(job, budget=None)
-        return adapted.setting, resolve(asked, job, remembered)
+        return adapted.setting, resolve(asked, job, remembered, logged)
 
     def stretch_for(self, cadence: Cadence) -> float:
         """By what factor to multiply its counts of points, for a run with that cadence."""
@@ -165,6 +173,20 @@ class Policy:
         setting = self.stretched(factor).setting.without_idle_values()
         return f"{tuned}, and this run has one {cadence}, so it runs as {setting.brief}."
 
+    def schedule_notice(self, plan: Plan) -> str | None:
+        """For a rule that cannot see the schedule, and may stop before this job's rate drops."""
+        learner, budget = self.setting.rule.learner, plan.budget or 1
+        if (learner and learner.with_past) or not plan.warmup_for_schedule:
+            return None
+        if not (self.plan.schedule and plan.schedule) or plan.schedule.resembles(
+            self.plan.schedule, budget
+        ):
+            return None
+        return (
+            f"The policy was tuned with the schedule {self.plan.schedule}, and this run has "
+            f"{plan.schedule}. It may stop before the rate has dropped: tune again."
+        )
+
     def mismatches(self, curves: Curves) -> list[str]:
         """How these runs differ from those that the policy was tuned on."""
         found = []
@@ -188,6 +210,16 @@ def _loaded_cadence(data: Mapping[str, Any]) -> Cadence:
         raise ValueError("its cadence is not a positive number")
     # Version 2 took every step for the optimiser's. One that rises by 1 is usually the epoch.
     return Cadence(unknown=1.0) if data["version"] == 2 and cadence == Cadence(steps=1) else cadence
+
+
+def _loaded_schedule(data: Mapping[str, Any]) -> Schedule | None:
+    if not (stored := data.get("schedule")):
+        return None
+    return (
+        Schedule.of_rates(stored["samples"])
+        if stored["samples"]
+        else Schedule.parse(stored["name"])
+    )
 
 
 def _damaged(what: str, cause: str) -> CoiError:

@@ -9,8 +9,9 @@ import numpy as np
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.cadence import STEP, UNKNOWN
+from coi_cli.logged_schedule import LoggedRates
 from coi_cli.metric import Metric
-from coi_cli.plan import Plan, first_known
+from coi_cli.plan import Asked, Plan, first_known, resolve
 
 DEFAULT_GROUP = "all"
 TRAINER = "hf"
@@ -152,6 +153,14 @@ class Run:
     def planned(self, **facts: Any) -> "Run":
         """The same run, with these facts in its plan."""
         return replace(self, plan=replace(self.plan, **facts))
+
+    @property
+    def logged_rates(self) -> LoggedRates | None:
+        return None if self.lr is None else LoggedRates(self.lr, self.val)
+
+    def with_plan(self, asked: Asked, remembered: Plan | None = None) -> "Run":
+        """The same run, with its plan resolved."""
+        return replace(self, plan=resolve(asked, self.plan, remembered, self.logged_rates))
 
     def evaluations(self) -> tuple[Floats, Array, Array]:
         """The value, epoch and step of every evaluation, those that gave NaN included."""

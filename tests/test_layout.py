@@ -15,7 +15,8 @@ PACKAGE = ROOT / "coi_cli"
 
 # From the bottom up. A module belongs to the longest name that it starts with.
 LAYERS = [
-    "errors _util notices column_names metric cadence gaps plan run tidy curves scores",
+    "errors _util notices column_names metric cadence gaps "
+    "schedule logged_schedule plan run tidy curves scores",
     "rules",
     "learned",
     "rules.registry rules.syntax rules.plugins policy",
@@ -63,7 +64,12 @@ def modules_imported(path):
             nodes += ast.iter_child_nodes(node)
         for alias in node.names if isinstance(node, ast.ImportFrom) else []:
             module = ROOT.joinpath(*node.module.split("."))
-            files = [module / f"{alias.name}.py", module.with_suffix(".py"), module / "__init__.py"]
+            files = [
+                module / f"{alias.name}.py",
+                module / alias.name / "__init__.py",
+                module.with_suffix(".py"),
+                module / "__init__.py",
+            ]
             yield from [file for file in files if file.exists()][:1]
 
 

@@ -124,7 +124,8 @@ def test_a_sweep_of_trainer_logs_counts_steps(write):
     case = CASES["a loss"]
     for trial in range(8):
         log = write(
-            f"{trial}/trainer_state.json", as_trainer_state(case).replace("0.0", f"{trial}.5")
+            f"{trial}/trainer_state.json",
+            re.sub(r'(?<=loss": )', str(trial + 1), as_trainer_state(case)),
         )
     result = coi_cli.sweep(
         log.parent.parent, "median:n_startup_trials=1,n_warmup_steps=50%", max_regret=100

@@ -40,9 +40,11 @@ def test_names_signatures_and_attributes(record):
 def test_callbacks(record, framework, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     current = surface.signature(needs(f"coi_cli.live.{framework}").CoiStopping)
-    # The default rule is advice, not interface: it went from patience to auto.
+    # These defaults are advice, not interface: the rule is auto, and a stop explains itself.
+    advice = {name: default for name, _, default in current if name in ("rule", "verbose")}
     released = [
-        [*own[:2], "'auto'"] if own[0] == "rule" else own for own in record["callbacks"][framework]
+        [name, kind, advice.get(name, default)]
+        for name, kind, default in record["callbacks"][framework]
     ]
     assert not broken_calls(released, current)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import coi_cli
 from benchmarks.public import fit_auto, fit_status, fit_sweeps
-from benchmarks.public.collections import read_collections
+from benchmarks.public.collections import read_collections, read_scheduled
 
 
 def save(name, content, collections):
@@ -18,9 +18,10 @@ def save(name, content, collections):
 
 
 everything, wanted = read_collections(Path(sys.argv[1])), sys.argv[2:]
+with_rates = read_scheduled(Path(sys.argv[1]), "fit")
 if not wanted or "auto" in wanted:
-    prior = fit_auto.fit(everything)
-    save("auto", prior.model.to_dict(), everything)
+    prior = fit_auto.fit(everything, with_rates)
+    save("auto", prior.model.to_dict(), [*everything, *with_rates])
     tables = {name: table.to_dict() for name, table in prior.tables.items()}
     save("rule_figures", tables, everything)
 
@@ -31,9 +32,9 @@ if not wanted or "sweeps" in wanted:
 
 
 if not wanted or "status" in wanted:
-    models = vars(fit_status.fit(everything))
+    models = vars(fit_status.fit([*everything, *with_rates]))
     save(
         "final_best",
         {name: own.to_dict() for name, own in models.items()},
-        everything,
+        [*everything, *with_rates],
     )

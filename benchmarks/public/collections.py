@@ -2,12 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import coi_cli
 from coi_cli.curves import Budgets
+from coi_cli.schedule import PLATEAU
+
+REACTIVE = ("masakhane",)
+"""Their rates fall on plateaus, so even one that never fell was not known in advance."""
 
 
 @dataclass(eq=False)
@@ -32,15 +37,40 @@ class Collection:
 
 
 def read_collections(data):
-    """Every run gets its budget: its own, or else the length of its group's longest run."""
+    """Every run gets its budget, and its schedule where the rates are known."""
     folder, found = data / "collections", []
     for row in pd.read_csv(folder / "index.csv").itertuples():
-        curves = coi_cli.read_curves(folder / row.file)
-        budgets = Budgets.learn(curves)
-        runs = budgets.given_to(curves)
-        credit = f"{row.credit}; {row.source}; {row.licence}"
-        found.append(Collection(row.name, runs, row.sweeps, credit))
+        table, rates = (
+            pd.read_parquet(folder / row.file),
+            data / "schedules" / "rates" / f"{row.name}.parquet",
+        )
+        if rates.exists():
+            columns = pd.read_parquet(rates, columns=["run", "epoch", "lr"])
+            table = table.drop(columns="lr", errors="ignore").merge(
+                columns, "left", ["run", "epoch"]
+            )
+        found.append(_collection(row.name, table, row.sweeps, row))
+        if row.name in REACTIVE:
+            found[-1].runs = [run.planned(schedule=PLATEAU) for run in found[-1].runs]
     return found
+
+
+def read_scheduled(data, use):
+    """Further sets with rates. Those whose `use` is "score" are never fitted on."""
+    folder = data / "schedules"
+    index = pd.read_csv(folder / "index.csv")
+    return [
+        _collection(Path(row.file).stem, pd.read_parquet(folder / row.file), False, row)
+        for row in index[index["file"].str.startswith("runs/") & (index["use"] == use)].itertuples()
+        if row.file != "runs/lr_scheduling_full.parquet"  # It repeats a collection.
+    ]
+
+
+def _collection(name, table, is_sweeps, row):
+    """A run's budget is its own, or else the length of its group's longest run."""
+    curves = coi_cli.read_curves(table)
+    credit = f"{row.credit}; {row.source}; {row.licence}"
+    return Collection(name, Budgets.learn(curves).given_to(curves), is_sweeps, credit)
 
 
 def sample(collection, seed, fewest=40, most=400):
@@ -55,4 +85,6 @@ def thinned(run, every):
     """As if it had been evaluated less often."""
     own = slice(every - 1, None, every)
     budget = max(1, run.plan.budget // every)
-    return replace(run, val=run.val[own], train=None, epoch=run.epoch[own]).planned(budget=budget)
+    return replace(run, val=run.val[own], train=None, lr=None, epoch=run.epoch[own]).planned(
+        budget=budget
+    )

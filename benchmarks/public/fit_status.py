@@ -7,17 +7,10 @@ import numpy as np
 import xgboost
 
 from benchmarks.public.collections import sample, thinned
-from coi_cli.learned.final_best import FEWEST_POINTS
+from coi_cli.learned.final_best import CURVE_INPUTS, FEWEST_POINTS, latest_inputs
 from coi_cli.learned.fitting import average
-from coi_cli.learned.gain_inputs import (
-    OWN_INPUTS,
-    PAST_INPUTS,
-    as_target,
-    logarithm,
-    own_inputs,
-    past_inputs,
-)
 from coi_cli.learned.gain_model import LEVELS, QUANTILES, GainModel, Models
+from coi_cli.learned.past import PAST_INPUTS, Past, as_target, logarithm
 
 SEED, CUTS_PER_COLLECTION, INNER_FOLDS, DEPTH = 0, 2500, 4, 4
 TREES = {0.05: 40, 0.5: 100, 0.95: 60}
@@ -32,6 +25,7 @@ BOOSTING = {
     "seed": SEED,
     "nthread": 1,
 }
+HIDDEN = 0.3
 PAST_SIZES = (1, 2, 3, 5, 10, 10, 10, 20, 40)
 
 
@@ -49,13 +43,14 @@ def examples(collection):
             run, *past = (thinned(one, 3) for one in [run, *past] if len(one) >= 3)
         points = round(run.plan.budget * random.beta(1.3, 1.8))
         if FEWEST_POINTS <= points < len(run):
-            cuts.append(run.head(points))
-            pasts.append(past_inputs(cuts[-1], past))
+            # Some are shown without their schedule, as most logs of running jobs are.
+            cuts.append(
+                (run.planned(schedule=None) if random.random() < HIDDEN else run).head(points)
+            )
+            pasts.append(Past.of(past) if past else None)
             gains.append(logarithm(cuts[-1].val.min()) - logarithm(run.val.min()))
-    rows, targets = own_inputs(cuts), as_target(np.array(gains))
-    helped = np.array([own is not None for own in pasts])
-    alike = np.array([own for own in pasts if own is not None]).reshape(-1, len(PAST_INPUTS))
-    return (rows, targets), (np.hstack([rows[helped], alike]).astype(np.float32), targets[helped])
+    (rows, helped), targets = latest_inputs(cuts, pasts), as_target(np.array(gains))
+    return (rows[:, : len(CURVE_INPUTS)], targets), (rows[helped], targets[helped])
 
 
 def fit_forests(parts, inputs, start):
@@ -91,7 +86,7 @@ def fit_model(parts, inputs, start=None):
 
 def fit(collections):
     alone, with_past = zip(*map(examples, collections), strict=True)
-    both = (*OWN_INPUTS, *PAST_INPUTS)
+    both = (*CURVE_INPUTS, *PAST_INPUTS)
     return Models(
-        fit_model(alone, OWN_INPUTS), fit_model(with_past, both, both.index("blended_gain"))
+        fit_model(alone, CURVE_INPUTS), fit_model(with_past, both, both.index("blended_gain"))
     )

@@ -126,6 +126,10 @@ Gpus = Annotated[int, option("N", "GPUs per run, for the hours saved.")]
 Unit = Annotated[
     str | None, option("run|group", "What --against pairs. Default: groups, if several.")
 ]
+ScheduleSpec = Annotated[
+    str | None,
+    option("SPEC", "The learning rate, as in cosine or step:at=50%/75%. Default: the log's."),
+]
 OnNan = Annotated[str, option("stop|skip", "What a NaN or infinite value does.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and errors.")]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]
@@ -187,6 +191,7 @@ class ReplayOptions:
     keep: Annotated[str, option("best|last", "Which checkpoint a stop keeps.")] = "best"
     horizon: Annotated[int | None, option("N", "Use each run's first N points only.")] = None
     budget: Budget = None
+    schedule: ScheduleSpec = None
 
 
 def paths_or_pipe(paths: list[Path] | None) -> list[Path]:

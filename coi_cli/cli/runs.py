@@ -13,6 +13,8 @@ def runs(
     join: Annotated[
         Path | None, option("FILE", "Add a table of settings, for `coi predict`.")
     ] = None,
+    budget: options.Budget = None,
+    schedule: options.ScheduleSpec = None,
     *,
     source: Input,
     out: Output,
@@ -25,13 +27,21 @@ def runs(
     from coi_cli.inspection.caveats import data_caveats
     from coi_cli.inspection.joining import join_settings
     from coi_cli.inspection.overview import headline, list_runs
+    from coi_cli.live.schedulers import as_schedule
 
-    curves = source.read(paths)
+    curves = source.read(paths).scheduled(as_schedule(schedule, budget), budget)
     protect([*curves.files, join], out.file)
     table = join_settings(curves, join, source.encoding) if join else list_runs(curves)
     out.show(
         table,
-        brief=["run", "points", "oracle_epoch", "best_val", "verdict"],
+        brief=[
+            "run",
+            "points",
+            "oracle_epoch",
+            "best_val",
+            *["schedule"] * int(table["schedule"].notna().any()),
+            "verdict",
+        ],
         above=[curves.describe()],
         below=[
             headline(curves.runs),

@@ -8,12 +8,13 @@ from coi_cli.cli import options
 from coi_cli.cli.options import Input, option
 from coi_cli.cli.results import Output, figure_note, protect
 
-_BRIEF = ("run", "progress", "best_val", "since_best", "predicted_best", "interval", "verdict")
+_BRIEF = ("run", "progress", "best_val", "predicted_best", "interval", "action", "verdict")
 
 
 def status(
     paths: options.Paths = None,
     budget: options.Budget = None,
+    schedule: options.ScheduleSpec = None,
     level: Annotated[float, option("P", "The chance that an interval holds the final best.")] = 0.9,
     past: Annotated[
         list[Path] | None, option("PATH", "Finished runs of the same task. Repeats.")
@@ -48,7 +49,14 @@ def status(
         figure,
     )
     result = jobs.status(
-        curves, budget=budget, level=level, past=finished, rule=rule, policy=frozen, on_nan=on_nan
+        curves,
+        budget=budget,
+        level=level,
+        past=finished,
+        rule=rule,
+        policy=frozen,
+        on_nan=on_nan,
+        schedule=schedule,
     )
     if figure:
         result.plot().save(figure, not out.no_caption)

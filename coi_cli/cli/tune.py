@@ -48,7 +48,9 @@ def tune(
     save: Annotated[Path | None, option("FILE", "Write the recommendation as a policy.")] = None,
     framework: Annotated[
         str | None,
-        option("NAME", "Tune the early stopping of keras, lightning, hf or ultralytics.", "--for"),
+        option(
+            "NAME", "keras, lightning, hf, ultralytics, xgboost, lightgbm or catboost.", "--for"
+        ),
     ] = None,
     grid: Annotated[str, option("wide|paper", "The values that are tried.")] = "wide",
     by: Annotated[str | None, option("group", "The recommendation's figures by group.")] = None,

@@ -32,10 +32,14 @@ def watch(
     command: Annotated[
         str | None, option("CMD", "Run this in a shell when the rule fires.", "--exec")
     ] = None,
+    dry_run: Annotated[
+        bool, switch("--dry-run", "Stop nothing. Say at the end what a stop would have done.")
+    ] = False,
     grace: Annotated[float, option("S", "Seconds to wait before --exec.")] = 0,
     timeout: Annotated[float | None, option("S", "Give up when the log is idle this long.")] = None,
     on_nan: options.OnNan = "stop",
     budget: options.Budget = None,
+    schedule: options.ScheduleSpec = None,
     group: Annotated[str | None, option("NAME", "Use the policy's budget for this group.")] = None,
     run: Annotated[str | None, option("NAME", "The run to follow, in a log of several.")] = None,
     echo: Annotated[bool, switch("--echo", "Pass a pipe's text on to standard output.")] = False,
@@ -45,13 +49,14 @@ def watch(
 ) -> None:
     """Follow a running job's log, and say when to stop.
 
-    It exits 0 when the rule fires or the run diverges, and 3 if the input ends first.
+    It exits 0 when the rule fires or the run diverges, and 3 if nothing was stopped.
 
     \b
     Example: coi watch log.csv --policy policy.json && scancel "$JOB"
     """
     from coi_cli.cli.console import BAD_INPUT, notify, spoken
     from coi_cli.live.rule import LiveRule, unknown_group
+    from coi_cli.live.schedulers import as_schedule
     from coi_cli.output.controls import visible
     from coi_cli.plan import Asked
     from coi_cli.readers.options import ReadOptions
@@ -71,12 +76,16 @@ def watch(
         raise CoiError(f"{problem} For a new task, pass --budget.")
     chosen = frozen or (rules or [])[0]
     watcher = Watcher(
-        rule=LiveRule.of(chosen, Asked(source.mode, source.scale, budget, group, on_nan)),
+        rule=LiveRule.of(
+            chosen,
+            Asked(source.mode, source.scale, budget, group, on_nan, as_schedule(schedule, budget)),
+        ),
         options=ReadOptions(**source.options(frozen)),
         feed=_open_feed(options.paths_or_pipe([path] if path else None)[0], source.encoding, echo),
         notify=lambda notice: notify([notice]),
         run_name=run,
-        needs_growth=command is not None,
+        needs_growth=command is not None and not dry_run,
+        dry_run=dry_run,
     )
     try:
         verdict = watcher.watch(timeout)
@@ -88,9 +97,10 @@ def watch(
         raise typer.Exit(BAD_INPUT) from None
     line = json.dumps(asdict(verdict)) if format == "json" else visible(verdict.line)
     if not verdict.stop:
-        if format == "json":
+        if format == "json" or dry_run:
             print(line, flush=True)
-        notify([verdict.line], label="")
+        if not dry_run:
+            notify([verdict.line], label="")
         if isinstance(watcher.feed, PipeFeed):
             watcher.feed.outlast_job()
         raise typer.Exit(DID_NOT_FIRE)

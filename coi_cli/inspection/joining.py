@@ -19,9 +19,17 @@ NOT_RUN, TOO_SHORT = "not run", "fewer than 2 points"
 def join_settings(
     curves: Curves, settings: str | os.PathLike[str] | pd.DataFrame, encoding: str | None = None
 ) -> pd.DataFrame:
-    """`list_runs`, with the columns of a table that has one row for each run name.
+    """`list_runs`, with the columns of a table of settings. It is the input of `predict`.
+
+    Args:
+        curves: What `read_curves` gave.
+        settings: A file or DataFrame with one row for each run name.
+        encoding: The file's, if it is not UTF-8.
 
     The result's `attrs["notices"]` says what did not match.
+
+    Example:
+        >>> join_settings(read_curves("runs/"), "settings.csv")  # doctest: +SKIP
     """
     frame = read_frame(settings, encoding, column_names.RUN_NAMES)
     key = first_named(frame.names, [*column_names.RUN_NAMES, "name"])
@@ -35,6 +43,8 @@ def join_settings(
         left_out = pd.DataFrame(short, columns=["run", "group", "source", "points", "diverged"])
         runs = pd.concat([runs, _nullable(left_out).assign(verdict=TOO_SHORT)])
     verbatim = [*roles, *filter(frame.merges_spellings, frame.names)]
+    if "schedule" in frame.names:  # The user's column has always had this name.
+        runs = runs.drop(columns="schedule")
     clashes = {name: f"{name}_setting" for name in runs.columns}
     table = frame.typed(text=verbatim, names=set(runs["run"])).rename(columns=clashes | roles)
 
@@ -59,7 +69,8 @@ def join_settings(
         joined["run"][sides == side].dropna().tolist() for side in ("left_only", "right_only")
     )
     joined = joined.fillna({"verdict": NOT_RUN}).reset_index(drop=True)
-    joined["last_val"] = joined.pop("last_val")  # Released columns keep their places.
+    for name in runs.columns.intersection(["last_val", "schedule"]):
+        joined[name] = joined.pop(name)  # Released columns keep their places.
     joined.attrs["notices"] = [*frame.notices_on([]), *_unmatched(bare, unused, frame.name)]
     return joined
 

@@ -21,8 +21,16 @@ OUTCOME_COLUMNS = (
 
 
 def list_runs(curves: Any) -> pd.DataFrame:
-    """One row per run. `best_val` is in logged units, and a study's parameters come last."""
-    runs = as_curves(curves).runs
+    """One row per run, as `coi runs` shows it. `best_val` is in logged units.
+
+    Args:
+        curves: Anything that `read_curves` takes or gives.
+
+    Example:
+        >>> list_runs([0.9, 0.5, 0.6])["best_val"].tolist()
+        [0.5]
+    """
+    runs = as_curves(curves).scheduled(None, None).runs
     cut = stopped_early(runs)
     table = pd.DataFrame(
         {
@@ -45,14 +53,19 @@ def list_runs(curves: Any) -> pd.DataFrame:
             "last_val": [run.metric.to_logged(run.val[-1]) for run in runs],
         }
     )
+    schedules = pd.Series(
+        [run.plan.schedule and str(run.plan.schedule) for run in runs], dtype=object
+    )
     if not any(run.origin.trial for run in runs):
-        return table
+        return table.assign(schedule=schedules)
     table["trial_state"] = [run.origin.trial.state if run.origin.trial else None for run in runs]
     params = pd.DataFrame(
         [dict(run.origin.trial.params) if run.origin.trial else {} for run in runs]
     )
     mixed = {name: "string" for name, own in params.items() if own.dtype == object}
-    return table.join(params.astype(mixed).rename(columns={n: f"{n}_setting" for n in table}))
+    return table.join(
+        params.astype(mixed).rename(columns={n: f"{n}_setting" for n in [*table, "schedule"]})
+    ).assign(schedule=schedules)
 
 
 def _seconds_after_best(run: Run) -> float:

@@ -12,6 +12,14 @@ from coi_cli._util.wording import count, duration, listing
 if TYPE_CHECKING:
     from coi_cli.jobs.status import Status
 
+_ACTIONS = {
+    "crashed": "Crashed",
+    "stale": "Silent for too long",
+    "stop": "To stop",
+    "behind": "Not expected to beat the best so far",
+    "continue": "",
+    "finished": "",
+}
 _WIDE = 0.3
 """An interval is called wide when it spans this share of the best value."""
 
@@ -19,22 +27,21 @@ _WIDE = 0.3
 def headline(result: Status) -> str:
     table = result.table
     if len(table) > 1:
-        states = table["verdict"].str.partition(":")[0].value_counts(sort=False)
-        words = {
-            "stop": "to stop",
-            "continue": "to continue",
-            "too few points to say": "with too few points",
-        }
-        line = (
-            f"{count(len(table), 'run')}: "
-            + ", ".join(f"{n:,} {words.get(str(own), own)}" for own, n in states.items())
-            + "."
-        )
-        if behind := table["run"][~table["can_beat_best"]].tolist():
-            line += f" Not expected to beat the best so far: {listing(behind)}."
-        return line
+        names = {action: table["run"][table["action"] == action].tolist() for action in _ACTIONS}
+        urgent = [
+            f"{_ACTIONS[a]}: {listing(names[a], most=5)}."
+            for a in _ACTIONS
+            if names[a] and _ACTIONS[a]
+        ]
+        fine = [
+            f"{len(names[a]):,} {words}"
+            for a, words in [("continue", "to continue"), ("finished", "finished")]
+            if names[a]
+        ]
+        opening = f"{count(len(table), 'run')}{': ' if fine else ''}{', '.join(fine)}."
+        return " ".join([opening, *urgent])
     run, row = result.runs[0], table.iloc[0]
-    verdict = f"{row['verdict'][0].upper()}{row['verdict'][1:]}."
+    verdict = f"{row['verdict'][0].upper()}{row['verdict'][1:].rstrip('.')}."
     if not len(run):
         return verdict
     ago = f"{count(row['since_best'], 'point')} ago" if row["since_best"] else "the latest"
@@ -60,8 +67,7 @@ def details(result: Status) -> list[str]:
     if len(table) > 1:
         lines.append(
             f"The interval has a {100 * result.level:g}% chance of holding a run's final "
-            "best. A run is "
-            "marked * when even its far end is behind its group's best so far."
+            "best. A run is behind when even its far end is worse than its group's best so far."
         )
     errors = [
         abs(run.val.min()) / run.metric.factor if len(run) else math.nan for run in result.runs
@@ -76,19 +82,22 @@ def details(result: Status) -> list[str]:
             f"{'The' if len(table) == 1 else 'At least one'} interval is wide, so that "
             f"ending is open.{advice}"
         )
-    if not result.helped and (table["lower"] < table["upper"]).any():
-        lines.append("A later drop in the learning rate can gain more than a curve shows.")
+    is_open = zip(table["lower"] < table["upper"], result.runs, strict=True)
+    if not result.helped and any(going and not run.plan.schedule for going, run in is_open):
+        lines.append(
+            "A later drop in the learning rate can gain more than a curve shows. If one is "
+            "planned, say so with `schedule`."
+        )
     return [*lines, f"Verdicts are those of the rule {result.rule}. Nothing was stopped."]
 
 
 def brief_table(result: Status) -> pd.DataFrame:
     table = result.table
     pairs = zip(table["lower"], table["upper"], strict=True)
-    verdict = table["verdict"] + [
-        f"; {duration(own)} left" if own >= 1 else "" for own in table["seconds_left"]
-    ]
+    verdict = table["verdict"].str.replace(
+        r"^(continue|stop|crashed|stale): |^finished", "", regex=True
+    ) + [f"; {duration(own)} left" if own >= 1 else "" for own in table["seconds_left"]]
     return table.assign(
-        run=table["run"] + [" *" if not own else "" for own in table["can_beat_best"]],
         progress=[f"{len(run)}/{run.plan.budget or '?'}" for run in result.runs],
         interval=[_range(low, high) if low < high else "" for low, high in pairs],
         verdict=verdict,

@@ -1,54 +1,165 @@
-"""auto: a ready-trained rule that needs only the budget."""
+"""auto: a ready-trained rule that needs only the budget, and uses a schedule and past runs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from coi_cli._util.arrays import Floats
-from coi_cli.learned.forecast import gain_in_words
-from coi_cli.learned.inputs import input_rows, load_forest
+from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli.learned.forecast import estimate_in_words
+from coi_cli.learned.inputs import Places, as_rows, inputs_at, load_forest, schedules_at
+from coi_cli.learned.past import FEWEST_PAST, MOST_PAST, PAST_INPUTS, Past
 from coi_cli.learned.shipped import shipped_data
 from coi_cli.learned.trees import Forest
 from coi_cli.rules.protocol import Block, Learner, Param, Rule
+from coi_cli.run import Run
 
 REGRETS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.2, 1.5, 2.0)
 WARMUPS = (0, "50%", "70%")
-_FEWEST_POINTS = 4
+PLAIN, SCHEDULED, WITH_PAST = "plain", "scheduled", "with_past"
+_FEWEST_POINTS, _MOST_TASKS = 4, 100
+_LATE = 0.85
+"""From this share of a schedule on, even a run that is setting records may be stopped."""
 
 
 @dataclass(frozen=True, eq=False)
-class AutoModel:
+class Judge:
+    """Trees that predict the percent still to gain for each percent of the budget left."""
+
     forest: Forest
     silent_share: float
     """It stops no run within this share of the budget."""
     gains: Floats
     regrets: Floats
     """The mean regret that stopping below each of the rising `gains` is calibrated to keep."""
+    decisions: int | None = None
+    """It decides at so many even points of the budget, so a long run costs no more than a short."""
 
-    def gain(self, block: Block) -> Floats:
-        """The percent still to gain for each percent of the budget left; NaN where it is silent."""
-        first = max(block.needed_from, _FEWEST_POINTS)
-        speaks = (block.points >= first) & (
-            block.points > self.silent_share * block.budget[:, None]
-        )
-        where, gain = np.nonzero(speaks & ~np.isnan(block.val)), block.blank()
-        if len(where[0]):
-            gain[where] = self.forest.predict(input_rows(block, self.forest.inputs, where))
-        return gain
+    def decides(self, point: Any, budget: Any) -> Any:
+        due = (point >= _FEWEST_POINTS) & (point > self.silent_share * budget)
+        if self.decisions is None:
+            return due
+        return due & (point * self.decisions // budget > (point - 1) * self.decisions // budget)
 
     def to_dict(self) -> dict[str, Any]:
         calibration = {"gains": self.gains.tolist(), "regrets": self.regrets.tolist()}
-        return {"silent_share": self.silent_share, **calibration, "forest": self.forest.to_dict()}
+        spacing = {"decisions": self.decisions} if self.decisions else {}
+        forest = {"forest": self.forest.to_dict()}
+        return {"silent_share": self.silent_share} | calibration | spacing | forest
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "AutoModel":
+    def from_dict(cls, data: Mapping[str, Any], more_inputs: Sequence[str] = ()) -> "Judge":
         gains, regrets = np.array([data["gains"], data["regrets"]], dtype=float)
         if gains.ndim != 1 or len(gains) < 2 or not (np.diff([gains, regrets]) > 0).all():
             raise ValueError("the model's calibration does not rise")
-        return cls(load_forest(data["forest"]), float(data["silent_share"]), gains, regrets)
+        decisions = max(1, int(data["decisions"])) if "decisions" in data else None
+        forest = load_forest(data["forest"], more_inputs)
+        return cls(forest, float(data["silent_share"]), gains, regrets, decisions)
+
+
+@dataclass(frozen=True, eq=False)
+class AutoModel:
+    judges: Mapping[str, Judge]
+    """A policy of version 2 has only the plain one, and so stops as it always did."""
+    pasts: Mapping[str, Past] = field(default_factory=dict)
+    """By group."""
+    one_task: bool = False
+    """Its past runs were all of one group, so they go with a run of any name."""
+
+    def past_for(self, group: str | None) -> Past | None:
+        return next(iter(self.pasts.values())) if self.one_task else self.pasts.get(group or "")
+
+    def kind_for(self, plan_is_known: bool, past: Past | None) -> str:
+        if past:
+            return WITH_PAST
+        return SCHEDULED if plan_is_known and SCHEDULED in self.judges else PLAIN
+
+    def alike(self, block: Block) -> dict[tuple[str, Past | None], list[int]]:
+        """The block's rows, by the judge and the past that they get."""
+        found: dict[tuple[str, Past | None], list[int]] = {}
+        for row, budget in enumerate(block.budget.tolist()):
+            schedule = block.schedules[row] if block.schedules else None
+            past = self.past_for(block.groups[row] if block.groups else None)
+            if past and past.others(block.val[[row]]).sum() < FEWEST_PAST:
+                past = None
+            kind = self.kind_for(bool(schedule and schedule.ahead(budget)), past)
+            found.setdefault((kind, past), []).append(row)
+        return found
+
+    def judge(self, block: Block, at: int | None = None) -> Floats:
+        """(2, runs, points): the gain, and the regret of stopping. NaN where it does not decide.
+
+        With `at`, it judges that point alone, whether or not it would decide there.
+        """
+        found = np.full((2, *block.val.shape), np.nan)
+        for (kind, past), rows in self.alike(block).items():
+            judge, asked = self.judges[kind], np.zeros(block.val.shape, dtype=bool)
+            points = block.points[block.needed_from - 1 :]
+            due = judge.decides(points, block.budget[rows, None]) if at is None else points == at
+            asked[rows, block.needed_from - 1 :] = due
+            where = np.nonzero(asked & ~np.isnan(block.val))
+            if at is None and kind != PLAIN:
+                waits = drop_is_due(block, where, past)
+                if kind == SCHEDULED:
+                    waits |= is_setting_records(block, where)
+                where = where[0][~waits], where[1][~waits]
+            if len(where[0]):
+                gain = judge.forest.predict(
+                    as_rows(all_inputs(block, where, past), judge.forest.inputs)
+                )
+                found[0][where] = gain
+                found[1][where] = np.interp(gain, judge.gains, judge.regrets, right=np.inf)
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        others = {kind: judge.to_dict() for kind, judge in self.judges.items() if kind != PLAIN}
+        pasts = {group: past.to_dict() for group, past in self.pasts.items()}
+        extras = {"pasts": pasts, "one_task": self.one_task} if pasts else {}
+        return self.judges[PLAIN].to_dict() | others | extras
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "AutoModel":
+        pasts = {group: Past.from_dict(past) for group, past in data.get("pasts", {}).items()}
+        judges = {PLAIN: Judge.from_dict(data)}
+        if SCHEDULED in data:
+            judges[SCHEDULED] = Judge.from_dict(data[SCHEDULED])
+        if pasts or WITH_PAST in data:
+            judges[WITH_PAST] = Judge.from_dict(data[WITH_PAST], PAST_INPUTS)
+        return cls(judges, pasts, bool(pasts and data["one_task"]))
+
+    def with_past(self, runs: Sequence[Run]) -> "AutoModel":
+        """`runs` are finished, and have their budgets. The first of each group are taken."""
+        groups: dict[str, list[Run]] = {}
+        for run in runs:
+            groups.setdefault(run.group, []).append(run)
+        enough = [group for group in groups if len(groups[group]) >= FEWEST_PAST][:_MOST_TASKS]
+        pasts = {group: Past.of(groups[group][:MOST_PAST]) for group in enough}
+        return replace(self, pasts=pasts, one_task=len(groups) == len(pasts) == 1)
+
+
+def all_inputs(block: Block, where: Places, past: Past | None) -> dict[str, Array]:
+    inputs = inputs_at(block, where)
+    return inputs | (
+        past.inputs(block.val, where[0], where[1] + 1, inputs["budget_used"]) if past else {}
+    )
+
+
+def drop_is_due(block: Block, where: Places, past: Past | None) -> Flags:
+    """Whether a large drop of the rate is still ahead, and past runs do not show it to be idle."""
+    used, due = (where[1] + 1) / block.budget[where[0]], np.zeros(len(where[0]), dtype=bool)
+    for ahead, among in schedules_at(block, where):
+        due[among] = ahead.drop_is_due[ahead.place(used[among])]
+    if past and due.any():
+        due &= ~past.shows_safety(past.others(block.val)[where[0]], used)
+    return due
+
+
+def is_setting_records(block: Block, where: Places) -> Flags:
+    """Whether the latest value is a new best, with much of the schedule still to run."""
+    before = np.fmin.accumulate(block.val, axis=1)[where[0], np.maximum(where[1] - 1, 0)]
+    return np.asarray((block.val[where] < before) & (where[1] + 1 < _LATE * block.budget[where[0]]))
 
 
 @cache
@@ -56,12 +167,31 @@ def shipped() -> AutoModel:
     return AutoModel.from_dict(shipped_data("auto"))
 
 
-def expected_gain(block: Block, model: AutoModel) -> Floats:
-    return block.cached(model.gain)
-
-
 def regret_of_stopping(block: Block, model: AutoModel) -> Floats:
-    return np.interp(expected_gain(block, model), model.gains, model.regrets, right=np.inf)
+    regret: Floats = model.judge(block)[1]
+    return regret
+
+
+def _decides(model: AutoModel, point: int, budget: int) -> bool:
+    return any(judge.decides(point, budget) for judge in model.judges.values())
+
+
+def _reason(block: Block, point: int, model: AutoModel) -> str:
+    return estimate_in_words(
+        model.judge(block, point)[0, 0, point - 1], point, int(block.budget[0])
+    )
+
+
+def _outlook(block: Block, point: int, model: AutoModel) -> str:
+    ((kind, past),) = model.alike(block)
+    where: tuple[Ints, Ints] = np.array([0]), np.array([point - 1])
+    if kind != PLAIN and drop_is_due(block, where, past)[0]:
+        return "much of the drop in the learning rate is still to come"
+    if kind == SCHEDULED and is_setting_records(block, where)[0]:
+        return "its latest value is its best"
+    if point <= model.judges[kind].silent_share * block.budget[0]:
+        return "too early for auto"
+    return _reason(block, point, model)
 
 
 AUTO = Rule(
@@ -77,8 +207,12 @@ AUTO = Rule(
     needs_budget=True,
     wide=lambda scale, given: {"warmup": []},
     learner=Learner(
-        AutoModel.from_dict, shipped=shipped, tuned_axes={"regret": REGRETS, "warmup": WARMUPS}
+        AutoModel.from_dict,
+        shipped=shipped,
+        with_past=AutoModel.with_past,
+        decides=_decides,
+        tuned_axes={"regret": REGRETS, "warmup": WARMUPS},
     ),
-    reason=lambda block, point, model: gain_in_words(block, point, model.forest),
-    outlook=lambda block, point, setting: gain_in_words(block, point, setting.model.forest),
+    reason=_reason,
+    outlook=lambda block, point, setting: _outlook(block, point, setting.model),
 )

@@ -4,34 +4,58 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coi_cli._util.arrays import Flags, Floats
+from coi_cli._util.arrays import Array, Flags, Floats
 from coi_cli.column_names import parse_name
-from coi_cli.learned.gain_inputs import after_gain, own_inputs, past_inputs
 from coi_cli.learned.gain_model import Models
+from coi_cli.learned.inputs import SCHEDULE_INPUTS, as_rows, input_rows
+from coi_cli.learned.past import PAST_INPUTS, Past
+from coi_cli.rules.batches import Batch, over_batches
 from coi_cli.run import Run
 
 FEWEST_POINTS = 4
+CURVE_INPUTS = (
+    *("budget_used", "budget_at_best", "share_since_best", "budget_since_best", "record_rate"),
+    *("above_best", "level_above_best", "gain", "noise_15", "noise_50", "noises_above_best"),
+    *("gain_5", "gain_15", "gain_30", "gain_50", "fall_10", "fall_25", "fall_50", "pace"),
+    *("power_law_gain", "linear_gain", "best_power_law_gain", "best_linear_gain"),
+    *("gain_over_left", "late_gain_share", "noise_left", *SCHEDULE_INPUTS),
+)
+
+
+def latest_inputs(runs: Sequence[Run], pasts: Sequence[Past | None]) -> tuple[Array, Flags]:
+    """A row for each run's last point: its curve's inputs, then its past's. Also who has a past."""
+    rows = np.zeros((len(runs), len(CURVE_INPUTS) + len(PAST_INPUTS)), dtype=np.float32)
+    helped = np.zeros(len(runs), dtype=bool)
+
+    def work(batch: Batch) -> None:
+        last = (np.arange(len(batch.rows)), batch.lengths[:, 0] - 1)
+        rows[batch.rows, : len(CURVE_INPUTS)] = input_rows(batch.block, CURVE_INPUTS, last)
+
+    over_batches(work, runs)
+    for row, (run, past) in enumerate(zip(runs, pasts, strict=True)):
+        if past and past.others(run.val[None]).any():
+            point = np.array([len(run)])
+            inputs = past.inputs(run.val[None], point * 0, point, point / (run.plan.budget or 1))
+            rows[row, len(CURVE_INPUTS) :], helped[row] = as_rows(inputs, PAST_INPUTS), True
+    return rows, helped
 
 
 def final_bests(
-    runs: Sequence[Run], pasts: Sequence[Sequence[Run]], level: float, models: Models
+    runs: Sequence[Run], pasts: Sequence[Past | None], level: float, models: Models
 ) -> tuple[Floats, Flags]:
     """(3, runs) errors: the worst bound, the prediction and the best bound. Also who had a past."""
-    rows = own_inputs(runs)
+    rows, helped = latest_inputs(runs, pasts)
     gains = models.alone.gains(rows, level)
-    alike = [past_inputs(run, past) for run, past in zip(runs, pasts, strict=True)]
-    helped = np.array([own is not None for own in alike])
-    if helped.any():
-        both = np.hstack([rows[helped], [own for own in alike if own is not None]])
-        gains[:, helped] = models.with_past.gains(both.astype(np.float32), level)
+    gains[:, helped] = models.with_past.gains(rows[helped], level)
     best = np.array([run.val[run.oracle - 1] for run in runs])
-    return np.maximum(after_gain(best, gains), [_perfect(run) for run in runs]), helped
+    return np.maximum(best * np.exp(-np.sign(best) * gains), list(map(_perfect, runs))), helped
 
 
 def _perfect(run: Run) -> float:
     """The error that no run can pass. A score that has stayed within 1 or 100 ends there."""
     if run.metric.mode == "min" or run.metric.scale != "raw":
-        return -np.inf
+        is_perplexity = not {"ppl", "perplexity"}.isdisjoint(parse_name(run.metric.val).key)
+        return 1 if is_perplexity and run.val.min() >= 1 else -np.inf
     highest, name = -run.val[run.oracle - 1], parse_name(run.metric.val)
     if not {"reward", "return", "psnr"}.isdisjoint(name.key):
         return -np.inf

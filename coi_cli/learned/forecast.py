@@ -20,16 +20,18 @@ def expected_gain(block: Block, model: Forest) -> Floats:
     return gain
 
 
-def gain_in_words(block: Block, point: int, model: Forest) -> str:
-    """The model gives a gain for each percent of the budget left, with a margin on top."""
-    budget = int(block.budget[0])
+def estimate_in_words(rate: float, point: int, budget: int) -> str:
+    """`rate` is a model's gain for each percent of the budget left."""
     if point >= budget:
         return "the budget is used up"
-    rate = model.predict(input_rows(block, model.inputs, (np.array([0]), np.array([point - 1]))))[0]
-    return (
-        f"it is expected to gain at most about {rate * 100 * (1 - point / budget):.2g}% over the "
-        f"remaining {count(budget - point, 'point')}"
-    )
+    gain = min(rate * 100 * (1 - point / budget), 99)
+    amount = f"an estimated {gain:.2g}%" if gain >= 0.1 else "almost nothing, by its estimate"
+    return f"the remaining {count(budget - point, 'point')} would gain {amount}"
+
+
+def _reason(block: Block, point: int, model: Forest) -> str:
+    rate = model.predict(input_rows(block, model.inputs, (np.array([0]), np.array([point - 1]))))
+    return estimate_in_words(rate[0], point, int(block.budget[0]))
 
 
 FORECAST = Rule(
@@ -41,7 +43,7 @@ FORECAST = Rule(
     params=[Param("alpha", 0.05, "least gain worth going on for", grid=_ALPHAS, low=0)],
     fires="<",
     needs_budget=True,
-    reason=gain_in_words,
+    reason=_reason,
     wide=lambda scale, given: {"warmup": []},
     learner=Learner(load_forest, fit, fewest_runs=40, enough_runs=200),
 )

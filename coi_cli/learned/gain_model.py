@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coi_cli._util.arrays import Array, Floats
-from coi_cli.learned.gain_inputs import as_gain
+from coi_cli.learned.past import as_gain
 from coi_cli.learned.shipped import shipped_data
 from coi_cli.learned.trees import Forest
 

@@ -3,14 +3,15 @@
 Saved policies refer to these by name, so an input's definition never changes. Add a new name.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from coi_cli._util.arrays import Array, Floats
+from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.learned.trees import Forest
 from coi_cli.rules.protocol import Block
+from coi_cli.schedule import Ahead
 
 _MISSING = -1e9
 _TINY = 1e-9
@@ -25,41 +26,77 @@ FORECAST_INPUTS = (
 )
 
 
-def validation_inputs(block: Block) -> dict[str, Array]:
-    point, budget = block.points, block.budget[:, None]
-    val = _logarithm(block.val, block)
-    best, level = np.minimum.accumulate(val, axis=1), _recent_mean(val, 10)
-    record = np.ones(val.shape, dtype=bool)
+SCHEDULE_INPUTS = (
+    *("rate", "decay_ahead", "sharpest_drop_ahead", "rate_sum_left", "rate_fall"),
+    *("rate_over_lowest", "quarters_left", "gain_at_this_pace", "noise_to_settle"),
+)
+
+Places = tuple[Array, ...]
+"""The rows and the columns of some points in a block."""
+
+
+class _Curve:
+    """A curve on a logarithmic scale, looked at only where a model is asked."""
+
+    def __init__(self, values: Floats, block: Block, where: Places) -> None:
+        # Differences of this are relative changes, and it is defined at zero and below.
+        unit = np.abs(block.val[:, :1]) * _TINY
+        self.values = np.arcsinh(np.clip(values / np.where(unit > 0, unit, _TINY), -1e300, 1e300))
+        self.rows, self.point = where[0], where[1] + 1
+        self.now, self.first = self.values[where], self.values[self.rows, 0]
+        self._bests, self._sums = np.fmin.accumulate(self.values, axis=1), _sums(self.values)
+        jitter = np.full(values.shape, np.nan)
+        jitter[:, 2:] = np.abs(self.values[:, 2:] - 2 * self.values[:, 1:-1] + self.values[:, :-2])
+        self._jitters = _sums(jitter)
+
+    def earlier(self, percent: int) -> Ints:
+        """The points that lie that share of their history back."""
+        return np.maximum(1, self.point - _span(self.point, percent))
+
+    def best(self, point: Ints) -> Floats:
+        bests: Floats = self._bests[self.rows, point - 1]
+        return bests
+
+    def level(self, point: Ints) -> Floats:
+        return _recent_mean(self._sums, self.rows, point, 10)
+
+    def noise(self, percent: int) -> Floats:
+        return _recent_mean(self._jitters, self.rows, self.point, percent)
+
+    def falls(self, prefix: str) -> dict[str, Floats]:
+        best, level = self.best(self.point), self.level(self.point)
+        found = {f"gain_{n}": self.best(self.earlier(n)) - best for n in (5, 15, 30, 50)}
+        found |= {f"fall_{n}": self.level(self.earlier(n)) - level for n in (10, 25, 50)}
+        found |= {"gain": self.first - best, "level_above_best": level - best}
+        found["pace"] = found["fall_25"] / (np.abs(found["fall_50"]) + _TINY)
+        return {prefix + name: values for name, values in found.items()}
+
+
+def _validation_inputs(val: _Curve, block: Block) -> dict[str, Array]:
+    point, budget, found = val.point, block.budget[val.rows], val.falls("")
+    record = np.ones(block.val.shape, dtype=bool)
     record[:, 1:] = block.val[:, 1:] < np.minimum.accumulate(block.val, axis=1)[:, :-1]
-    best_point = np.maximum.accumulate(record * point, axis=1)
-    jitter, above_best = _jitter(val), level - best
-    found = {
+    best_point = np.maximum.accumulate(record * block.points, axis=1)[val.rows, point - 1]
+    best, above_best = val.best(point), found["level_above_best"]
+    found |= {"noise_15": val.noise(15), "noise_50": val.noise(50)}
+    doublings_left = np.log2(np.maximum(budget / point, 1))
+    lives_left = np.maximum(budget / point - 1, 0)
+    as_long_ago = np.maximum(1, point - np.maximum(budget - point, 0))
+    return found | {
         "point": point,
         "budget_used": point / budget,
         "budget_left": budget - point,
         "budget_at_best": best_point / budget,
         "since_best": point - best_point,
         "share_since_best": 1 - best_point / point,
-        "record_rate": _recent_mean(record.astype(float), 30),
-        "above_best": val - best,
-        "level_above_best": above_best,
-        "gain": val[:, :1] - best,
-        "noise_15": _recent_mean(jitter, 15),
-        "noise_50": _recent_mean(jitter, 50),
-    }
-    found |= {f"gain_{percent}": _fall(best, percent) for percent in (5, 15, 30, 50)}
-    found |= {f"fall_{percent}": _fall(level, percent) for percent in (10, 25, 50)}
-    doublings_left = np.log2(np.maximum(budget / point, 1))
-    lives_left = np.maximum(budget / point - 1, 0)
-    as_long_ago = np.maximum(0, point - 1 - np.maximum(budget - point, 0))
-    return found | {
+        "record_rate": _recent_mean(_sums(record.astype(float)), val.rows, point, 30),
+        "above_best": val.now - best,
         "noises_above_best": above_best / (found["noise_15"] + _TINY),
         "power_law_gain": found["fall_50"] * doublings_left - above_best,
         "linear_gain": found["fall_25"] * (4 * lives_left) - above_best,
-        "pace": found["fall_25"] / (np.abs(found["fall_50"]) + _TINY),
-        "budget_since_best": found["since_best"] / budget,
-        "wait_over_left": found["since_best"] / np.maximum(budget - point, 1),
-        "gain_over_left": np.take_along_axis(best, as_long_ago, axis=1) - best,
+        "budget_since_best": (point - best_point) / budget,
+        "wait_over_left": (point - best_point) / np.maximum(budget - point, 1),
+        "gain_over_left": val.best(as_long_ago) - best,
         "best_power_law_gain": found["gain_50"] * doublings_left,
         "best_linear_gain": found["gain_15"] / 0.15 * lives_left,
         "late_gain_share": found["gain_50"] / (found["gain"] + _TINY),
@@ -67,74 +104,82 @@ def validation_inputs(block: Block) -> dict[str, Array]:
     }
 
 
-def _training_inputs(block: Block) -> dict[str, Array]:
-    val, train = _logarithm(block.val, block), _logarithm(block.train, block)
-    best, level = np.fmin.accumulate(train, axis=1), _recent_mean(train, 10)
-    gap = _recent_mean(val, 10) - level
-    found = {
-        "train_above_best": level - best,
-        "train_gain": train[:, :1] - best,
+def _training_inputs(val: _Curve, train: _Curve) -> dict[str, Array]:
+    found, earlier = train.falls("train_"), val.earlier(30)
+    gap = val.level(val.point) - train.level(val.point)
+    return found | {
+        "train_above_best": found["train_level_above_best"],
         "gap": gap,
-        "first_gap": val[:, :1] - train[:, :1],
-        "gap_fall_30": _fall(gap, 30),
-        "train_noise_30": _recent_mean(_jitter(train), 30),
+        "first_gap": val.first - train.first,
+        "gap_fall_30": val.level(earlier) - train.level(earlier) - gap,
+        "train_noise_30": train.noise(30),
     }
-    found |= {f"train_gain_{percent}": _fall(best, percent) for percent in (5, 15, 30, 50)}
-    found |= {f"train_fall_{percent}": _fall(level, percent) for percent in (10, 25, 50)}
-    return found | {"train_pace": found["train_fall_25"] / (np.abs(found["train_fall_50"]) + _TINY)}
 
 
-def load_forest(data: Any) -> Forest:
+def _schedule_inputs(block: Block, where: Places, known: Mapping[str, Array]) -> dict[str, Array]:
+    found = {name: np.full(len(where[0]), np.nan) for name in SCHEDULE_INPUTS}
+    for ahead, among in schedules_at(block, where):
+        places = ahead.place(known["budget_used"][among])
+        for name, values in ahead.inputs.items():
+            found[name][among] = values[places]
+    return found | {
+        "gain_at_this_pace": known["fall_25"] * found["quarters_left"] - known["level_above_best"],
+        "noise_to_settle": known["noise_15"] * found["rate_over_lowest"],
+    }
+
+
+def schedules_at(block: Block, where: Places) -> Iterator[tuple[Ahead, slice]]:
+    """Each known schedule, and its run's share of the places, which are in order of their rows."""
+    bounds = where[0].searchsorted(np.arange(len(block.schedules) + 1)).tolist()
+    for row, schedule in enumerate(block.schedules):
+        if schedule and (ahead := schedule.ahead(int(block.budget[row]))):
+            yield ahead, slice(bounds[row], bounds[row + 1])
+
+
+def inputs_at(block: Block, where: Places, with_train: bool = False) -> dict[str, Array]:
+    with np.errstate(all="ignore"):
+        val = _Curve(block.val, block, where)
+        found = _validation_inputs(val, block)
+        found |= _schedule_inputs(block, where, found)
+        return found | (
+            _training_inputs(val, _Curve(block.train, block, where)) if with_train else {}
+        )
+
+
+def as_rows(inputs: Mapping[str, Array], names: Sequence[str]) -> Array:
+    """One float32 row for each place."""
+    columns = np.array([inputs[name] for name in names], dtype=float)
+    return np.array(np.fmax(np.minimum(columns, -_MISSING), _MISSING).T, np.float32, order="C")
+
+
+def input_rows(block: Block, names: Sequence[str], where: Places) -> Array:
+    return as_rows(inputs_at(block, where, with_train="gap" in names), names)
+
+
+def load_forest(data: Any, more_inputs: Sequence[str] = ()) -> Forest:
     forest = Forest.from_dict(data)
     block = Block(np.ones((1, 3)), np.ones((1, 3)), np.array([3]))
-    if unknown := set(forest.inputs) - {*FORECAST_INPUTS, *validation_inputs(block)}:
+    known = inputs_at(block, np.nonzero(block.val), with_train="gap" in forest.inputs)
+    if unknown := set(forest.inputs) - {*known, *more_inputs}:
         raise ValueError(f"the model has an unknown input, {unknown.pop()}")
     return forest
 
 
-def input_rows(block: Block, names: Sequence[str], where: tuple[Array, ...]) -> Array:
-    """One float32 row of inputs for each (run, column) in `where`."""
-    with np.errstate(all="ignore"):
-        inputs = validation_inputs(block)
-        if not inputs.keys() >= set(names):
-            inputs |= _training_inputs(block)
-    rows = np.empty((len(where[0]), len(names)), dtype=np.float32)
-    for column, name in enumerate(names):
-        values = np.broadcast_to(inputs[name], block.val.shape)[where]
-        rows[:, column] = np.fmax(np.minimum(values, -_MISSING), _MISSING)
-    return rows
+def _span(point: Ints, percent: int) -> Ints:
+    """That share of the history up to each point, in whole points."""
+    return -(-point * percent // 100)
 
 
-def _logarithm(values: Floats, block: Block) -> Floats:
-    """Differences of this are relative changes, and it is defined at zero and below."""
-    unit = np.abs(block.val[:, :1]) * _TINY
-    logarithm: Floats = np.arcsinh(np.clip(values / np.where(unit > 0, unit, _TINY), -1e300, 1e300))
-    return logarithm
-
-
-def _span(values: Floats, percent: int) -> tuple[Array, Array]:
-    """Each point, and that share of the history up to it, in whole points."""
-    point = np.arange(1, values.shape[1] + 1)
-    return point, -(-point * percent // 100)
-
-
-def _fall(values: Floats, percent: int) -> Floats:
-    point, span = _span(values, percent)
-    fall: Floats = values[:, np.maximum(0, point - 1 - span)] - values
-    return fall
-
-
-def _recent_mean(values: Floats, percent: int) -> Floats:
-    point, span = _span(values, percent)
-    start, known = np.maximum(0, point - np.maximum(3, span)), ~np.isnan(values)
-    running = np.zeros((2, len(values), values.shape[1] + 1))
+def _sums(values: Floats) -> Floats:
+    """(2, runs, points + 1): the running total of the known values, and their number."""
+    known, running = ~np.isnan(values), np.zeros((2, len(values), values.shape[1] + 1))
     np.cumsum([np.where(known, values, 0), known], axis=2, out=running[:, :, 1:])
-    total, number = running[:, :, 1:] - running[:, :, start]
+    return running
+
+
+def _recent_mean(sums: Floats, rows: Ints, point: Ints, percent: int) -> Floats:
+    start = np.maximum(0, point - np.maximum(3, _span(point, percent)))
+    flat, row_starts = sums.reshape(2, -1), rows * sums.shape[2]
+    total, number = flat.take(row_starts + point, axis=1) - flat.take(row_starts + start, axis=1)
     mean: Floats = total / np.where(number > 0, number, np.nan)
     return mean
-
-
-def _jitter(values: Floats) -> Floats:
-    jitter = np.full(values.shape, np.nan)
-    jitter[:, 2:] = np.abs(values[:, 2:] - 2 * values[:, 1:-1] + values[:, :-2])
-    return jitter

@@ -6,10 +6,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from coi_cli.errors import CoiError
-from coi_cli.live.lightning_timetable import batches_done, timetable
+from coi_cli.live.lightning_best import BestModel
+from coi_cli.live.lightning_timetable import batches_done, schedule_of, timetable
 from coi_cli.live.monitoring import Monitor, tuned_metric
 from coi_cli.live.rule import RuleOrPolicy, open_rule
 from coi_cli.metric import Metric
+from coi_cli.schedule import Schedule
 
 # The two packages have the same classes, and each Trainer takes only its own.
 _ONLY_OLD_IMPORTED = "pytorch_lightning" in sys.modules and "lightning" not in sys.modules
@@ -23,7 +25,21 @@ __all__ = ["CoiStopping"]
 
 # Lightning runs an EarlyStopping after the module's own hooks, which may log what it monitors.
 class CoiStopping(EarlyStopping):  # type: ignore[misc]
-    """Stop `fit` by a coi rule or policy. Further options are those of `Stopper`."""
+    """Stop `fit` by a coi rule or policy, and see that the best model is kept.
+
+    Args:
+        rule: A setting such as "patience:n=5", a `Policy`, or the path of its file.
+        monitor: The metric. The default is the policy's, or val_loss.
+        train_monitor: The same metric on the training set.
+        restore_best_weights: Unless a ModelCheckpoint saves the best model, hold its weights in
+            memory and in checkpoints, and restore and save them at the end.
+        verbose: With False, a stop prints nothing.
+        dry_run: Change nothing, and say at the end what a stop would have saved and lost.
+        options: Those of `Stopper`.
+
+    Example:
+        >>> Trainer(max_epochs=100, callbacks=[CoiStopping()]).fit(model)
+    """
 
     def __init__(
         self,
@@ -31,48 +47,68 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
         *,
         monitor: str | None = None,
         train_monitor: str | None = None,
-        verbose: bool = False,
+        restore_best_weights: bool = True,
+        verbose: bool = True,
+        dry_run: bool = False,
         **options: Any,
     ) -> None:
         rule = open_rule(rule)
         tuned = tuned_metric(rule)
         val = monitor or tuned.val
         train = train_monitor or (val == tuned.val and tuned.train) or Metric(val).training_name()
-        self._monitor = Monitor.of(rule, val, train if train != val else "train_loss", options)
+        self._monitor = Monitor.of(
+            rule, val, train if train != val else "train_loss", options | {"dry_run": dry_run}
+        )
+        self._best = BestModel(self._monitor, restore_best_weights)
         self.stopper = self._monitor.stopper
         super().__init__(val, mode=self.stopper.mode, verbose=verbose)
         self._restart()
 
     def _restart(self) -> None:
-        self.stopper.reset()
+        self._monitor.reset()
+        self._best.weights = None
+        self._schedule: Schedule | None = None
         self.stopped_epoch = 0
         self._trained: list[float] = []
         """Training values logged since the last evaluation."""
         self._waiting: float | None = None
         """A validation value whose training value comes at the end of the epoch."""
         self._steps: int | None = None
-        self._logged_per_step = self._past_first_epoch = False
+        self._logged_per_step = self._past_first_epoch = self._read_schedule = False
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         if stage == "fit":  # A checkpoint's state is loaded after this.
             self._restart()
 
     def state_dict(self) -> dict[str, Any]:
-        own = {"trained": list(self._trained), "waiting": self._waiting, "steps": self._steps}
-        return self.stopper.state_dict() | {"lightning": own}
+        pending = {"trained": list(self._trained), "waiting": self._waiting, "steps": self._steps}
+        weights = {"best_weights": self._best.weights} if self._best.weights else {}
+        return self.stopper.state_dict() | {"lightning": pending | weights}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.stopper.load_state_dict(state_dict)
-        own = state_dict["lightning"]
-        self._trained, self._waiting, self._steps = [*own["trained"]], own["waiting"], own["steps"]
+        saved = state_dict["lightning"]
+        self._trained, self._waiting, self._steps = (
+            [*saved["trained"]],
+            saved["waiting"],
+            saved["steps"],
+        )
+        self._best.weights = saved.get("best_weights")
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         self._global_step = trainer.global_step
         self._steps = trainer.global_step if self._steps is None else self._steps
         self._began = trainer.global_step, batches_done(trainer)
         self._epoch_length = trainer.num_training_batches
-        self._plan(trainer)
-        trainer.should_stop = trainer.should_stop or self.stopper.stopped
+        with self._monitor.guard(at_start=True):
+            self._best.begin(trainer)
+            self._plan(trainer, pending=int(self._waiting is not None))
+        trainer.should_stop |= trainer.strategy.broadcast(self._monitor.should_stop)
+
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        about_the_model = self._best.finish(trainer)
+        if self.verbose and trainer.is_global_zero:
+            self._monitor.announce(about_the_model)
 
     def _plan(self, trainer: Any, pending: int = 0) -> None:
         """Called at each evaluation too, since only training shows how long a stream is."""
@@ -82,7 +118,10 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
         )
         manual = batches and not trainer.lightning_module.automatic_optimization
         job = timetable(trainer, self._epoch_length, steps / batches if manual else None)
-        self.stopper.follow(replace(job, left=None if job.left is None else job.left + pending))
+        job = replace(job, left=None if job.left is None else job.left + pending)
+        if not self._read_schedule and (points := self.stopper.budget_by(job)):
+            self._schedule, self._read_schedule = schedule_of(trainer, job, points), True
+        self.stopper.follow(job, self._schedule)
 
     def on_train_batch_end(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
         if not self.stopper.uses_train or trainer.global_step == self._global_step:
@@ -125,10 +164,13 @@ class CoiStopping(EarlyStopping):  # type: ignore[misc]
         # Every rank judges what rank 0 logged, so all stop together.
         val, trained = trainer.strategy.broadcast((self._waiting, self._trained))
         self._waiting, self._trained = None, []
+        monitor = self._monitor
         for value in trained:
-            self.stopper.update(train=value)
-        self._plan(trainer, pending=1)
-        if self.stopper.update(self._monitor.evaluated(val)):
+            monitor.update({monitor.train: value})
+        if not monitor.failed:
+            with monitor.guard():
+                self._plan(trainer, pending=1)
+        monitor.update({monitor.val: val}, f"epoch {trainer.current_epoch:,}")
+        self._best.note(trainer)
+        if trainer.strategy.broadcast(monitor.should_stop):
             trainer.should_stop, self.stopped_epoch = True, trainer.current_epoch
-            if self.verbose:
-                trainer.print(f"coi: {self.stopper}")

@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
-from coi_cli.live.stopper import Timetable
+from coi_cli.live.framework_stopper import Timetable
+from coi_cli.live.schedulers import of_scheduler
+from coi_cli.schedule import PLATEAU, Schedule
 
 
 def batches_done(trainer: Any) -> int:
@@ -49,3 +51,19 @@ def timetable(trainer: Any, epoch_length: float, steps_per_batch: float | None) 
     if math.isfinite(last_batch):
         left = max(0, evaluations_by(last_batch) - evaluations_by(batches_done(trainer)))
     return Timetable(left, gap, gap * per_epoch)
+
+
+def schedule_of(trainer: Any, job: Timetable, points: int) -> Schedule | None:
+    """That of the first scheduler, which Lightning steps by the epoch or by the step."""
+    if not trainer.lr_scheduler_configs:
+        return None
+    config = trainer.lr_scheduler_configs[0]
+    if config.reduce_on_plateau:
+        return PLATEAU
+    gap = job.every_steps if config.interval == "step" else job.every_epochs
+    # A module that steps its own optimisers also steps its schedulers, whenever it likes.
+    if not (gap and trainer.lightning_module.automatic_optimization):
+        return None
+    return of_scheduler(
+        config.scheduler, 0, math.ceil(gap * points / config.frequency - 1e-9), points
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Floats
 from coi_cli.errors import CoiError, suggest
+from coi_cli.logged_schedule import LoggedRates
 from coi_cli.metric import Metric
 from coi_cli.plan import Asked, Plan, resolve
 from coi_cli.policy import Policy
@@ -16,6 +17,7 @@ from coi_cli.rules.protocol import Block
 from coi_cli.rules.reasons import why_true
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import parse_rule
+from coi_cli.run import Run
 
 DIVERGED = "diverged"
 RuleOrPolicy = str | os.PathLike[str] | Policy
@@ -34,6 +36,7 @@ class LiveRule:
     policy: Policy | None
     setting: Setting
     plan: Plan
+    group: str | None = None
 
     @classmethod
     def of(cls, rule: str | Policy, asked: Asked) -> "LiveRule":
@@ -50,20 +53,36 @@ class LiveRule:
         engine.require_model(setting)
         return cls(asked, None, setting, Plan()).for_job(Plan())
 
-    def for_job(self, job: Plan, group: str | None = None) -> "LiveRule":
+    def for_job(
+        self, job: Plan, group: str | None = None, logged: LoggedRates | None = None
+    ) -> "LiveRule":
         """With what the framework or the log says of the run."""
         if self.policy is None:
-            return replace(self, plan=resolve(self.asked, job))
-        setting, plan = self.policy.for_job(self.asked, job, group)
-        return replace(self, setting=setting, plan=plan)
+            return replace(self, plan=resolve(self.asked, job, logged=logged))
+        setting, plan = self.policy.for_job(self.asked, job, group, logged)
+        return replace(self, setting=setting, plan=plan, group=self.asked.group or group)
+
+    def for_run(self, run: Run) -> "LiveRule":
+        return self.for_job(run.plan, run.group, run.logged_rates)
 
     @property
     def tuned_metric(self) -> Metric | None:
         return self.policy.metric if self.policy else None
 
     @property
-    def cadence_notice(self) -> str | None:
-        return self.policy.cadence_notice(self.plan.cadence) if self.policy else None
+    def notice(self) -> str | None:
+        """How the job differs from the runs that the policy was tuned on."""
+        if self.policy is None:
+            return None
+        return self.policy.schedule_notice(self.plan) or self.policy.cadence_notice(
+            self.plan.cadence
+        )
+
+    def decides_at(self, point: int) -> bool:
+        learner = self.setting.rule.learner
+        return not (learner and learner.decides) or learner.decides(
+            self.setting.model, point, self.plan.budget or 1
+        )
 
     @property
     def lacks_budget(self) -> bool:
@@ -79,7 +98,14 @@ class LiveRule:
     def block(self, val: Floats, train: Floats | None, start: int = 1) -> Block:
         """Values are errors, so lower is better."""
         train = np.full(len(val), np.nan) if train is None else train
-        return Block(val[None], train[None], np.array([self.plan.budget or 1]), needed_from=start)
+        return Block(
+            val[None],
+            train[None],
+            np.array([self.plan.budget or 1]),
+            start,
+            [self.plan.schedule],
+            [self.group],
+        )
 
     def first_firing(self, val: Floats, train: Floats | None, start: int = 1) -> Firing | None:
         """The first true point from `start` on."""

@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -15,6 +15,7 @@ from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError, require
 from coi_cli.gaps import is_skipped
 from coi_cli.live.rule import DIVERGED, LiveRule
+from coi_cli.live.schedulers import as_schedule
 from coi_cli.metric import Metric
 from coi_cli.plan import Asked, Plan, direction_of, resolve_metric
 from coi_cli.policy import Policy
@@ -38,6 +39,8 @@ class Stopper:
             With "skip" it is passed over.
         monitor: The metric's name, such as "val_accuracy". Its values are then read as a replay
             of the log would read them.
+        schedule: The learning rate over the budget: a name such as "cosine:warmup=5%", the rates
+            themselves, or a PyTorch scheduler, which is read and never changed.
 
     Example:
         >>> stopper = Stopper("patience:n=2")
@@ -57,13 +60,18 @@ class Stopper:
         group: str | None = None,
         on_nan: str = "stop",
         monitor: str | None = None,
+        schedule: Any = None,
     ) -> None:
-        self._rule = LiveRule.of(rule, Asked(mode, scale, budget, group, on_nan))
-        asked, tuned = self._rule.asked, self._rule.tuned_metric
+        asked = Asked(mode, scale, budget, group, on_nan)
+        planned = asked.budget or (
+            rule.budgets.of_group(group) if isinstance(rule, Policy) else None
+        )
+        self._rule = LiveRule.of(rule, replace(asked, schedule=as_schedule(schedule, planned)))
+        tuned = self._rule.tuned_metric
         name = monitor or (tuned or Metric()).val
         self._named = Metric(name, mode=direction_of(name, asked, tuned))
         self._is_bounded = parse_name(name).is_bounded and parse_name(name).mode == "max"
-        self._notice = self._rule.cadence_notice
+        self._notice = self._rule.notice
         if not self._plans_later:
             self._rule.require_budget()
         self.reset()
@@ -86,9 +94,8 @@ class Stopper:
         ]:
             require(value is None or value > 0, name, "above 0", value)
         job = Plan(cadence=Cadence(every_epochs, every_steps), budget=Asked(budget=budget).budget)
-        self._rule = self._rule.for_job(job)
+        self._follow(job)
         self._rule.require_budget()
-        self._notice = self._rule.cadence_notice
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "Stopper":
@@ -137,7 +144,7 @@ class Stopper:
 
         Training values given without `val` are averaged into the next evaluation.
         """
-        val, train = _number(val, "val"), _number(train, "train")
+        val, train = as_number(val, "val"), as_number(train, "train")
         self.improved = False
         if self.stopped:
             return True
@@ -203,6 +210,10 @@ class Stopper:
     def __repr__(self) -> str:
         return f"<Stopper {self.setting}: {self}>"
 
+    def _follow(self, job: Plan) -> None:
+        self._rule = self._rule.for_job(job)
+        self._notice = self._rule.notice
+
     def _is_not_evaluated(self, val: float) -> bool:
         """A run that starts with NaN or infinity means "not evaluated" by it, for as long again."""
         self._nans_in_a_row = 0 if math.isfinite(val) else self._nans_in_a_row + 1
@@ -224,6 +235,8 @@ class Stopper:
             self.best_point = self.points
 
     def _test_last_point(self) -> None:
+        if not self._rule.decides_at(self.points):
+            return
         val, train = self._metric.to_error(self._logged[:, : self.points])
         if firing := self._rule.first_firing(val, train, start=max(1, self.points)):
             self.reason = firing.reason
@@ -234,37 +247,7 @@ class Stopper:
             )
 
 
-@dataclass(frozen=True)
-class Timetable:
-    """When a framework will evaluate. None where it cannot tell."""
-
-    left: int | None = None
-    """The evaluations that are still to come."""
-    every_epochs: float | None = None
-    every_steps: float | None = None
-    may_learn_more: bool = False
-    """Training will show the rest, so a rule that lacks a budget waits for it."""
-
-
-class FrameworkStopper(Stopper):
-    """A callback's stopper, which learns its budget only when training begins."""
-
-    _plans_later = True
-    _job: Plan | None = None
-
-    def follow(self, job: Timetable) -> None:
-        """Take the framework's plan, and judge the history so far by it."""
-        budget = None if job.left is None else max(1, self.points + job.left)
-        plan = Plan(cadence=Cadence(job.every_epochs, job.every_steps), budget=budget)
-        if plan != self._job:
-            self._job, self._rule = plan, self._rule.for_job(plan)
-            self._notice = self._rule.cadence_notice
-            if not job.may_learn_more:
-                self._rule.require_budget()
-            self.load_state_dict(self.state_dict())
-
-
-def _number(value: SupportsFloat | None, name: str) -> float | None:
+def as_number(value: SupportsFloat | None, name: str) -> float | None:
     try:
         # item() takes a tensor that has a gradient, or an array of one value, without complaint.
         return None if value is None else float(value.item() if hasattr(value, "item") else value)

@@ -1,8 +1,8 @@
 """`evaluate`: how close each rule, at its best, comes to the oracle."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Curves
 from coi_cli.errors import require_choice
 from coi_cli.inspection.caveats import data_caveats
+from coi_cli.live.schedulers import as_schedule
 from coi_cli.notices import Notice, as_notices
 from coi_cli.output.figures.layout import Layout
 from coi_cli.output.notebook import as_html
@@ -23,7 +24,7 @@ from coi_cli.readers import as_curves
 from coi_cli.replay import significance
 from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
 from coi_cli.rules.batches import Batch, at, data_scale, over_batches
-from coi_cli.rules.protocol import Value
+from coi_cli.rules.protocol import Block, Value
 from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rules
 from coi_cli.run import Run
@@ -58,8 +59,8 @@ class Evaluation:
     _scoring: scores.Scoring
     _searches: list[list[Search | None]]
     """For each run. Runs that are alike share one list."""
-    _planned: list[int]
-    """Each run's budget."""
+    _replayed: list[Run]
+    """The runs, with the plans that a policy resolves for them."""
     _outcomes: _Outcomes
 
     @property
@@ -164,7 +165,11 @@ class Evaluation:
 
     def budgets_for(self, run: int) -> Budgets:
         """The budget with which a run, given by position, was replayed."""
-        return Budgets.learn([], self._planned[run])
+        return Budgets.learn([], int(self.block_of(run).budget[0]))
+
+    def block_of(self, run: int) -> Block:
+        """A run, given by position, as the rules saw it."""
+        return Batch(self._replayed, np.array([run]), self.budgets).block
 
     def plot(self, kind: str = "ranks", by: str | None = None) -> Layout:
         """How often each rule takes each rank or, with "box", its NEMESID on every run."""
@@ -267,6 +272,7 @@ def evaluate(
     error_weight: float = 0.5,
     keep: str = "best",
     budget: int | None = None,
+    schedule: Any = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
@@ -281,6 +287,7 @@ def evaluate(
         error_weight: The weight of the error in the cost.
         keep: "best" or "last": the checkpoint that a stop keeps.
         budget: The number of evaluations that each run was planned to have.
+        schedule: Their learning rate, as for `Stopper`. The default is what each log shows.
         progress: Called with a task's name, the steps done and the steps in all.
 
     Example:
@@ -290,7 +297,11 @@ def evaluate(
     scoring = scores.Scoring(epoch_weight, error_weight, keep)
     require_choice("`grid`", grid, GRIDS)
     whole = as_curves(curves, policy)
-    budgets, curves = Budgets.learn(whole, budget), whole.head(horizon)
+    asked = Asked(budget=budget, schedule=as_schedule(schedule, budget))
+    budgets, curves = (
+        Budgets.learn(whole, budget),
+        whole.scheduled(asked.schedule, budget).head(horizon),
+    )
     runs, specs = curves.runs, parse_rules(rules) if rules or policy is None else []
     if policy:
         specs.insert(0, RuleSpec.fixed("policy", policy.setting))
@@ -301,33 +312,28 @@ def evaluate(
     # Runs of one kind share their searches. A policy has another setting for each cadence.
     settings: dict[float, Setting] = {}
     stretches = [policy.stretch_for(run.plan.cadence) if policy else 1 for run in runs]
-    planned = [budgets.of(run) for run in runs]
+    replayed = runs
     if policy:
-        for_job = cache(partial(policy.for_job, Asked(budget=budget)))
-        jobs = [for_job(run.plan, run.group) for run in runs]
+        jobs = [policy.for_job(asked, run.plan, run.group, run.logged_rates) for run in whole]
         settings = {stretch: job[0] for stretch, job in zip(stretches, jobs, strict=True)}
         if policy.setting.uses_budget:
-            planned = [plan.budget or 1 for _, plan in jobs]
-            budgets = budgets if budget else policy.budgets
+            replayed = [replace(run, plan=job[1]) for run, job in zip(runs, jobs, strict=True)]
+            budgets = budgets if budget else replace(policy.budgets, fixed=None)
+        left_out += [policy.schedule_notice(jobs[0][1]) or ""]
     kinds = [(run.train is not None, stretch) for run, stretch in zip(runs, stretches, strict=True)]
     searches = {}
     for has_train, stretch in set(kinds):
         adapted = [RuleSpec.fixed("policy", settings[stretch]), *specs[1:]] if policy else specs
         searches[has_train, stretch] = [Search.of(spec, wide, has_train) for spec in adapted]
-    replayed = (
-        [run.planned(budget=n) for run, n in zip(runs, planned, strict=True)] if policy else runs
-    )
     outcomes = _empty_outcomes(len(runs), list(searches.values()))
     for kind, of_kind in searches.items():
         rows = np.flatnonzero([other == kind for other in kinds])
-        _replay_alike(
-            replayed, rows, of_kind, None if policy else budgets, scoring, outcomes, progress
-        )
+        _replay_alike(replayed, rows, of_kind, budgets, scoring, outcomes, progress)
     mismatches = policy.mismatches(curves) if policy else []
     notices = [*mismatches, *left_out, *data_caveats(curves, budget), *curves.unseen_notices]
     labels, by_run = [spec.label for spec in specs], [searches[kind] for kind in kinds]
     return Evaluation(
-        curves, labels, as_notices(notices), budgets, scoring, by_run, planned, outcomes
+        curves, labels, as_notices(notices), budgets, scoring, by_run, replayed, outcomes
     )
 
 
@@ -351,7 +357,7 @@ def _replay_alike(
     runs: list[Run],
     rows: Ints,
     searches: list[Search | None],
-    budgets: Budgets | None,
+    budgets: Budgets,
     scoring: scores.Scoring,
     outcomes: _Outcomes,
     progress: Progress,

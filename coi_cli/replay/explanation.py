@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from coi_cli.curves import Curves
@@ -17,7 +16,6 @@ from coi_cli.output.notebook import as_html
 from coi_cli.readers import as_curves
 from coi_cli.replay.evaluation import Evaluation, evaluate
 from coi_cli.rules import engine
-from coi_cli.rules.batches import Batch
 from coi_cli.rules.reasons import Agreement, best_agreement, why_true
 from coi_cli.run import Run
 
@@ -89,7 +87,7 @@ def explain(
 def _explain(evaluation: Evaluation, row: int, notices: list[Notice]) -> Explanation:
     run, rows = evaluation.curves.runs[row], evaluation.per_run
     table = rows[(rows["run"] == run.name) & (rows["group"] == run.group)].reset_index(drop=True)
-    block = Batch([run], np.array([0]), evaluation.budgets_for(row)).block
+    block = evaluation.block_of(row)
     strips: list[Strip] = []
     reasons = ["the best point"]
     agreements: list[Agreement | None] = [None]

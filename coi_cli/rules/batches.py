@@ -39,7 +39,8 @@ class Batch:
             if run.train is not None:
                 train[i, : len(run)] = run.train
         planned = [budgets.of(run) if budgets else run.plan.budget for run in self.runs]
-        self.block = Block(val, train, np.array(planned, dtype=np.int64))
+        schedules, groups = [r.plan.schedule for r in self.runs], [r.group for r in self.runs]
+        self.block = Block(val, train, np.array(planned, dtype=np.int64), 1, schedules, groups)
         self.has_train = self.runs[0].train is not None
         self.oracle = np.array([[run.oracle] for run in self.runs])
 

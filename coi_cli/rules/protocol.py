@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.curves import Budgets
 from coi_cli.run import Run
+from coi_cli.schedule import Schedule
 from coi_cli.scores import Scoring
 
 Value = bool | int | float | str
@@ -31,6 +33,9 @@ class Block:
     """Each run's planned number of points. A rule is never told how long a run turned out."""
     needed_from: int = 1
     """Values before this point will not be read, so a costly statistic may skip them."""
+    schedules: Sequence[Schedule | None] = ()
+    """Each run's planned learning rates, or none at all."""
+    groups: Sequence[str | None] = ()
     _cache: dict[object, Array] = field(default_factory=dict, repr=False)
 
     @property
@@ -40,7 +45,9 @@ class Block:
 
     def part(self, rows: Array) -> "Block":
         """Some of its runs."""
-        return Block(self.val[rows], self.train[rows], self.budget[rows], self.needed_from)
+        schedules, groups = [*compress(self.schedules, rows)], [*compress(self.groups, rows)]
+        arrays = self.val[rows], self.train[rows], self.budget[rows]
+        return Block(*arrays, self.needed_from, schedules, groups)
 
     def blank(self) -> Floats:
         return np.full(self.val.shape, np.nan)
@@ -117,6 +124,10 @@ class Learner:
     """From this many runs on, `tune` suggests the rule."""
     shipped: Callable[[], Any] | None = None
     """Gives the ready-trained model of a rule that needs no fitting."""
+    with_past: Callable[[Any, Sequence[Run]], Any] | None = None
+    """Gives the ready-trained model with these finished runs to go by."""
+    decides: Callable[[Any, int, int], bool] | None = None
+    """Whether the model may speak at this point of this budget. If not, a job need not ask."""
     tuned_axes: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
     """What `tune` searches. It is no grid, so `evaluate` replays the rule without hindsight."""
 

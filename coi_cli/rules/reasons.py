@@ -49,9 +49,9 @@ def why_true(setting: Setting, block: Block, point: int) -> str:
 def why_false(setting: Setting, block: Block, point: int) -> str:
     """How far the rule is from firing, for the block's first run."""
     rule, setting = setting.rule, engine.for_budget(setting, int(block.budget[0]))
+    if rule.outlook and point > setting["warmup"]:
+        return rule.outlook(block, point, setting)
     value = engine.statistic(setting, block)[0, point - 1]
     if math.isnan(value) or point <= setting["warmup"]:
         return f"too early for {rule.name}"
-    if rule.outlook:
-        return rule.outlook(block, point, setting)
     return f"{rule.measures} {value:.3g}, fires at {setting[rule.threshold]:g}"

@@ -44,6 +44,11 @@ class Setting:
         return self.as_grid().uses_budget
 
     @property
+    def needs_policy(self) -> bool:
+        """Whether it holds something learned from the user's runs, which its text does not."""
+        return self.rule.needs_fitting or bool(getattr(self.model, "pasts", None))
+
+    @property
     def uses_train(self) -> bool:
         return (
             self.rule.needs_train

@@ -84,7 +84,7 @@ def headline(result: Tuning) -> str:
             if doubt
             else f"Do not stop early: {answer}"
         )
-    rule = f"{setting} with its saved model" if setting.rule.needs_fitting else str(setting)
+    rule = f"{setting} with its saved model" if setting.needs_policy else str(setting)
     answer = f"{rule}: {in_words(result.policy)}."
     is_idle = not _rows(result)[RECOMMENDED]["setting_saved_pct"]
     if result.public and (len(result.curves) == 1 or is_idle):

@@ -8,6 +8,7 @@ from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.syntax import RuleSpec, parse_rule
 from coi_cli.run import Run
 
+BOOSTERS = ("xgboost", "lightgbm", "catboost")
 # No warm-ups: Keras's start_from_epoch forgets the history, and Lightning's min_epochs only
 # delays a stop that was already decided. Neither stops where coi's warmup does.
 _EXPRESSIBLE = {
@@ -15,6 +16,7 @@ _EXPRESSIBLE = {
     "lightning": "patience:relative=false,warmup=0",
     "hf": "patience:relative=false,style=hf,warmup=0",
     "ultralytics": "patience:min_delta=0,style=ultralytics,warmup=0",
+    **dict.fromkeys(BOOSTERS, "patience:min_delta=0,warmup=0"),
 }
 
 

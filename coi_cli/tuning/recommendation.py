@@ -9,6 +9,7 @@ import pandas as pd
 from coi_cli._util.parallel import Progress
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
+from coi_cli.logged_schedule import usual_schedule
 from coi_cli.notices import Notice, as_notices
 from coi_cli.output.figures.layout import Layout
 from coi_cli.output.notebook import as_html
@@ -195,7 +196,8 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     figures = summary.to_dict("records")[0]
     stored = {key: figures[key] for key in _STORED_FIGURES}
     stored |= {"hold_out": request.hold_out if len(curves) > 1 else None, "goal": asdict(goal)}
-    plan = Plan(curves.metrics[0], curves.runs[0].plan.unit, curves.cadence)
+    schedule = usual_schedule([run.plan.schedule for run in curves], final.split.budgets.longest)
+    plan = Plan(curves.metrics[0], curves.runs[0].plan.unit, curves.cadence, schedule=schedule)
     policy = Policy(final.recommended, plan, final.split.budgets, stored)
     tried = dict(zip(labels, final.tried, strict=True))
     public = None

@@ -7,6 +7,7 @@ from typing import Any
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.learned.auto import AUTO
+from coi_cli.live.schedulers import as_schedule
 from coi_cli.readers import as_curves
 from coi_cli.replay.evaluation import GRIDS
 from coi_cli.rules.syntax import RuleSpec, parse_rule, parse_rules
@@ -41,6 +42,7 @@ def tune(
     error_weight: float = 0.5,
     keep: str = "best",
     budget: int | None = None,
+    schedule: Any = None,
     prior: str | Prior = "public",
     progress: Progress = no_progress,
 ) -> Tuning:
@@ -63,7 +65,7 @@ def tune(
         seconds_per_epoch: The time between two evaluations, if it is not logged.
         gpus: GPUs per run, for the hours saved.
         prior: "public" starts from what public runs say, and "none" uses only yours.
-        horizon, epoch_weight, error_weight, keep, budget, progress: As for `evaluate`.
+        horizon, epoch_weight, error_weight, keep, budget, schedule, progress: As for `evaluate`.
 
     Example:
         >>> tune("runs/", max_regret=0.5).policy.save("policy.json")  # doctest: +SKIP
@@ -79,7 +81,9 @@ def tune(
     if start and not (framework or rules):
         asked.append(parse_rule(AUTO.name))
     asked = [_with_tuned_axes(spec, start) for spec in asked]
-    curves = frameworks.as_seen_by(framework, curves).head(horizon)
+    curves = frameworks.as_seen_by(
+        framework, curves.scheduled(as_schedule(schedule, budget), budget)
+    ).head(horizon)
     request = Request(
         rules=asked,
         goal=goal,

@@ -16,11 +16,13 @@ from coi_cli.run import Run
 from coi_cli.scores import TIE_DECIMALS
 from coi_cli.tuning.confidence import certified_count
 from coi_cli.tuning.cross_fitting import learn
+from coi_cli.tuning.experience import Experience
 from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Split
 from coi_cli.tuning.goal import Means
 from coi_cli.tuning.outcomes import replay_grids
 from coi_cli.tuning.prior import Evidence, Prior
+from coi_cli.tuning.soundness import unsound
 
 DO_NOT_STOP = Setting(NEVER)
 _LEAD_ON_NEW_GROUPS = 0.25
@@ -83,7 +85,11 @@ def choose(
     start: Start | None,
     progress: Progress,
 ) -> list[Choice]:
-    searches = {split: _searches(specs, split, wide) for split in splits}
+    experience = Experience(unsound(totals.runs, splits[0].budget))
+    searches = {
+        split: _searches([experience.applied_to(spec, split) for spec in specs], split, wide)
+        for split in splits
+    }
     plain = [
         (grid, split.budgets)
         for split, own in searches.items()

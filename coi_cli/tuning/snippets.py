@@ -9,6 +9,7 @@ from coi_cli.cadence import EPOCH
 from coi_cli.curves import Curves
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.run import Run
+from coi_cli.tuning.frameworks import BOOSTERS
 
 if TYPE_CHECKING:
     from coi_cli.tuning.recommendation import Tuning
@@ -24,6 +25,8 @@ def lines_to_paste(result: Tuning) -> str:
         return f"python train.py ... --patience {n}" if is_v5 else f"model.train(..., patience={n})"
     if framework is None or setting.rule is not PATIENCE:
         return ""
+    if framework in BOOSTERS:
+        return _booster(framework, round(setting["n"] * (result.policy.cadence or 1)))
     metric, keeps_best = result.policy.metric, result.request.scoring.keep == "best"
     n, delta = setting["n"], f"{setting['min_delta'] / metric.factor:.12g}"
     name = json.dumps(metric.name_with(_PREFIXES.get(framework)))
@@ -42,6 +45,14 @@ def lines_to_paste(result: Tuning) -> str:
     stopping = f"{watched}, patience={n}, min_delta={delta}"
     write = _keras if framework == "keras" else _lightning
     return "\n".join(write(watched, stopping, keeps_best))
+
+
+def _booster(library: str, rounds: int) -> str:
+    if library == "lightgbm":
+        stopping = f"lightgbm.early_stopping({rounds}, first_metric_only=True)"
+        return f"import lightgbm\ncallbacks = [{stopping}]"
+    where = "train() or the estimator" if library == "xgboost" else "fit() or train()"
+    return f"arguments = dict(early_stopping_rounds={rounds})  # for {where}"
 
 
 def _keras(watched: str, stopping: str, keeps_best: bool) -> list[str]:
@@ -97,6 +108,8 @@ def _hf_cadence(run: Run) -> str:
 
 def mismatch(framework: str | None, curves: Curves) -> list[str]:
     run = curves.runs[0]
+    if framework in BOOSTERS:
+        return []
     if framework == "ultralytics":
         if run.origin.tool in ("ultralytics", "yolov5"):
             return []

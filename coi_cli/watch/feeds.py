@@ -13,6 +13,10 @@ from coi_cli.readers.formats.detection import Format, detect_log
 from coi_cli.readers.source import Source
 
 _CHUNK = 2**16
+_SILENCE_SECONDS = 0.25
+"""A pipe from a finished file, as with cat, never pauses this long."""
+_EXIT_SECONDS = 2
+"""How long a job may take from its last flush to its exit."""
 
 
 class Feed(Protocol):
@@ -27,6 +31,9 @@ class Feed(Protocol):
         """Everything so far, and whether the input has ended."""
 
     def wait(self, seconds: float) -> None: ...
+
+    def came_too_late(self) -> bool:
+        """Whether the latest output came after a silence, and the job then ended."""
 
 
 class PathFeed:
@@ -62,6 +69,9 @@ class PathFeed:
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def came_too_late(self) -> bool:
+        return False  # A file does not show whether its writer is alive.
+
 
 class PipeFeed:
     """A thread drains the pipe, so that a fast writer's rows are judged in a few large steps."""
@@ -77,9 +87,9 @@ class PipeFeed:
     ) -> None:
         """What is read is also written to `echo`."""
         self.name, self._encoding, self._echo = name, encoding, echo
-        self._keeps = True
+        self._keeps, self._paused = True, False
         self._bytes, self._taken, self._ended = bytearray(), 0, False
-        self._failure: OSError | None = None
+        self._failure: CoiError | None = None
         self._changed = threading.Condition()
         threading.Thread(target=self._drain, args=[stream], daemon=True).start()
 
@@ -91,13 +101,21 @@ class PipeFeed:
             content, ended, self._taken = bytes(self._bytes), self._ended, len(self._bytes)
             self._changed.notify_all()
         if self._failure:
-            raise CoiError(f"Cannot read {self.name}: {self._failure.strerror}.")
+            raise self._failure
         source = Source(Path(self.name), self._encoding, content, growing=not ended)
         return [Found(source)], ended
 
     def wait(self, seconds: float) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._ended or self._far_ahead(), seconds)
+
+    def came_too_late(self) -> bool:
+        with self._changed:
+            if self._paused:
+                self._changed.wait_for(
+                    lambda: self._ended or len(self._bytes) > self._taken, _EXIT_SECONDS
+                )
+            return self._paused and self._ended
 
     def outlast_job(self) -> None:
         """Read on to the end if a job is printing into the pipe, since closing it ends the job."""
@@ -112,19 +130,26 @@ class PipeFeed:
         return len(self._bytes) > 4 * self._taken + 16 * _CHUNK
 
     def _drain(self, stream: IO[bytes] | Path) -> None:
+        doing = f"read {self.name}"
         try:
-            file = stream.open("rb") if isinstance(stream, Path) else stream
+            file, asked = (
+                stream.open("rb") if isinstance(stream, Path) else stream,
+                time.monotonic(),
+            )
             # Unbuffered: a buffered read holds a lock that would stall the interpreter's exit.
             while chunk := getattr(file, "raw", file).read(_CHUNK):
+                self._paused |= time.monotonic() - asked > _SILENCE_SECONDS
                 if self._echo:
+                    doing = "write the output of --echo"
                     self._echo.write(chunk)
                     self._echo.flush()
                 with self._changed:
                     self._bytes += chunk if self._keeps else b""
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: not self._far_ahead())
+                doing, asked = f"read {self.name}", time.monotonic()
         except OSError as error:
-            self._failure = error
+            self._failure = CoiError(f"Cannot {doing}: {error.strerror}.")
         with self._changed:
             self._ended = True
             self._changed.notify_all()

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coi_cli._util.arrays import Floats
-from coi_cli._util.wording import count
 from coi_cli.errors import CoiError
 from coi_cli.live.rule import DIVERGED, Firing, LiveRule
 from coi_cli.notices import UNFINISHED_WRITE
@@ -19,23 +18,15 @@ from coi_cli.readers.source import BadJsonError, NoColumnYetError, NoPointsYetEr
 from coi_cli.run import Run
 from coi_cli.watch.feeds import Feed
 from coi_cli.watch.snapshots import current_run
+from coi_cli.watch.verdicts import UNBUFFER, Verdict
 
 _POLL_SECONDS = 0.1
 _SETTLING_SECONDS = 1.5
 """A file that stays unreadable and unchanged this long is not in the middle of a write."""
+_BACKLOG = 3
+"""So many points past the stop, all at once, show that the job's output is held back."""
 _REST = 4
 """After a look, rest this many times as long, to leave the CPU to the job."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    stop: bool
-    line: str
-    point: int = 0
-    epoch: float | None = None
-    reason: str | None = None
-    best_val: float | None = None
-    best_epoch: float | None = None
 
 
 @dataclass
@@ -47,7 +38,9 @@ class Watcher:
     run_name: str | None = None
     needs_growth: bool = False
     """Points that were in the file from the start do not stop the run on their own."""
+    dry_run: bool = False
     _run: Run | None = None
+    _looks: int = 0
     _history: Run | None = None
     _problem: CoiError | None = None
     _passed: Floats = field(default_factory=lambda: np.empty((2, 0)))
@@ -56,20 +49,55 @@ class Watcher:
     _told: set[str] = field(default_factory=set)
 
     def watch(self, timeout: float | None) -> Verdict:
+        try:
+            verdict = self._follow(timeout)
+        except KeyboardInterrupt:
+            if not self.dry_run:
+                raise
+            verdict = self._close("Interrupted")
+        if not (verdict.stop and self._run):
+            return verdict
+        return verdict.as_dry_run(self._run) if self.dry_run else self._in_time(verdict, self._run)
+
+    def _in_time(self, verdict: Verdict, run: Run) -> Verdict:
+        """A stop counts only if there is still a job to stop."""
+        if len(run) - verdict.point < _BACKLOG:
+            return verdict
+        is_over = (
+            self._looks > 1
+            and self.feed.rewritable
+            and len(run) >= (self.rule.plan.budget or np.inf)
+        )
+        if is_over or self.feed.came_too_late():
+            return verdict.as_too_late(run)
+        if self._looks > 1 or not self.feed.rewritable:
+            self.notify(
+                f"The log was already at point {len(run):,} when point {verdict.point:,} arrived. "
+                f"If a running job wrote it, its output is held back. {UNBUFFER}"
+            )
+        return verdict
+
+    def _follow(self, timeout: float | None) -> Verdict:
         """Each change reads the log again whole, which is what makes rewriting it harmless."""
-        seen, changed, first = object(), time.monotonic(), True
+        seen, changed = object(), time.monotonic()
         while True:
             started = time.monotonic()
             if (version := self.feed.version()) != seen:
                 seen = version
                 ended = self._look()
-                if first and self.needs_growth and self.feed.rewritable:
+                self._looks += 1
+                if self._looks == 1 and self.needs_growth and self.feed.rewritable:
                     self._inherited = _fingerprint(self._run)
                 if ended:
                     return self._close("The input ended")
-                if verdict := self._judge(last_point_is_whole=False):
+                verdict, changed = self._judge(last_point_is_whole=False), time.monotonic()
+                if verdict and not self.dry_run:
                     return verdict
-                changed, first = time.monotonic(), False
+                if verdict:
+                    self._tell("dry run", f"Dry run: the rule fires {verdict.place}.")
+                is_whole = len(self._run or ()) >= (self.rule.plan.budget or np.inf)
+                if self.dry_run and is_whole and self.feed.rewritable:
+                    return self._close("The run reached its budget")
             now = time.monotonic()
             if self._problem and not isinstance(self._problem, NoPointsYetError):
                 if not self.feed.rewritable or now - changed > _SETTLING_SECONDS:
@@ -136,18 +164,18 @@ class Watcher:
         return verdict
 
     def _follow_plan(self, run: Run) -> None:
-        rule = self.rule.for_job(run.plan, run.group)
+        rule = self.rule.for_run(run)
         if (rule.plan, str(rule.setting)) != (self.rule.plan, str(self.rule.setting)):
             self.rule, self._passed = rule, np.empty((2, 0))
         if len(run) >= 2:
             rule.require_budget()
-            if notice := rule.cadence_notice:
+            if notice := rule.notice:
                 self._tell("cadence", notice)
 
     def _first_stop(self, run: Run, last_point_is_whole: bool) -> Verdict | None:
         train = np.full(len(run), np.nan) if run.train is None else run.train
         nan = run.first_divergence if self.rule.asked.on_nan == "stop" else None
-        points = nan[0] if nan else len(run)
+        points, budget = nan[0] if nan else len(run), self.rule.plan.budget
         # Lightning logs an epoch's training value just after its validation value.
         train_is_due = points > 1 and np.isnan(train[points - 1]) and ~np.isnan(train[points - 2])
         if train_is_due and self.rule.setting.uses_train and not (nan or last_point_is_whole):
@@ -155,9 +183,9 @@ class Watcher:
         history, known = np.array([run.val[:points], train[:points]]), self._passed.shape[1]
         unchanged = np.array_equal(history[:, :known], self._passed, equal_nan=True)
         if firing := self.rule.first_firing(history[0], history[1], known + 1 if unchanged else 1):
-            return _stop(run, firing, run.label(firing.point))
+            return Verdict.of_firing(run, firing, run.label(firing.point), budget)
         self._passed = history
-        return _stop(run, Firing(points, DIVERGED), nan[1]) if nan else None
+        return Verdict.of_firing(run, Firing(points, DIVERGED), nan[1], budget) if nan else None
 
     def _close(self, how: str) -> Verdict:
         problem, run = self._problem, self._run
@@ -172,10 +200,7 @@ class Watcher:
         outcome = (
             "It did not grow, so the command was not run" if stale else "The rule did not fire"
         )
-        line = f"{how} after {count(len(run) if run else 0, 'point')}. {outcome}."
-        if not run:
-            return Verdict(False, line)
-        return Verdict(False, line, len(run), run.label(len(run)), None, *_best(run, len(run)))
+        return Verdict.of_no_stop(run, how, outcome)
 
     def _check_inputs(self, run: Run) -> None:
         if self.rule.policy:
@@ -200,16 +225,3 @@ class Watcher:
 
 def _fingerprint(run: Run | None) -> object:
     return None if run is None else (run.val.tobytes(), run.diverged_points)
-
-
-def _stop(run: Run, firing: Firing, epoch: float) -> Verdict:
-    place = "after" if firing.reason == DIVERGED else "at"
-    line = f"Stop {place} point {firing.point}, epoch {epoch:.15g} ({firing.reason})."
-    value, best_epoch = _best(run, firing.point)
-    line += f" The best {run.metric.val}, {value:.5g}, came at epoch {best_epoch:.15g}."
-    return Verdict(True, line, firing.point, epoch, firing.reason, value, best_epoch)
-
-
-def _best(run: Run, points: int) -> tuple[float, float]:
-    best = int(run.val[:points].argmin()) + 1
-    return run.metric.to_logged(run.val[best - 1]), run.label(best)

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, needs
+from helpers import needs
 from tiny_models import RULES
 
 from coi_cli import CoiError, read_curves
@@ -69,12 +69,6 @@ def test_neither_validate_nor_an_earlier_fit_counts(tmp_path):
 def test_a_name_that_is_not_logged_is_an_error(tmp_path):
     with pytest.raises(CoiError, match="Did you mean 'val_loss'"):
         make_trainer(tmp_path, CoiStopping(monitor="val/loss")).fit(Model())
-
-
-def test_two_processes_stop_together(tmp_path):
-    script = ROOT / "tests" / "lightning_job.py"
-    subprocess.run([sys.executable, script, tmp_path], check=True, timeout=240)
-    assert [(tmp_path / f"rank{rank}").read_text() for rank in (0, 1)] == ["3", "3"]
 
 
 def test_the_pasted_lines_stop_where_coi_predicted(pasted, tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 from helpers import make_curves, make_run, overfitting_runs, replayed_stop
 
 from coi_cli.inspection.caveats import data_caveats
+from coi_cli.run import NonFinite
 
 
 def said(*runs):
@@ -26,7 +27,9 @@ def test_late_drop_with_and_without_a_logged_learning_rate():
 
 
 def test_training_after_divergence_is_counted_apart():
-    run = make_run([3, 2, 1], diverged_epochs=np.array([4]))
+    run = make_run(
+        [3, 2, 1], nonfinite=NonFinite.among(np.array([3, 2, 1, np.nan]), np.arange(1, 5), None)
+    )
     assert "1 evaluation of NaN or infinity, 25.0% of all" in said(run)
 
 

@@ -1,3 +1,6 @@
+import os
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +116,46 @@ def test_the_intervals_cover_runs_that_no_model_has_seen():
     table = status(make_curves(*(run.head(50) for run in runs)), budget=200).table
     final = np.array([run.val.min() for run in runs])
     assert ((table["lower"] <= final) & (final <= table["upper"])).mean() >= 0.82
+
+
+def printed(values, budget=100):
+    return "".join(
+        f"2026-01-01 10:{e // 60:02}:{e % 60:02} Epoch {e}/{budget} val_loss {value:.4f}\n"
+        for e, value in enumerate(values, start=1)
+    )
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 2\nValueError: bad batch\n'
+
+
+def test_each_job_gets_an_action_and_the_dead_get_no_forecast(write, tmp_path):
+    going = printed(FALLING[:40])
+    logs = {
+        "continue": going,
+        "behind": printed(9 + FALLING[:20] * 9),
+        "stop": printed(1 / POINTS[:60] + POINTS[:60] / 20),
+        "finished": printed(FALLING + 1),
+        "stale": printed(FALLING[:39]),
+        "crashed-1": printed(FALLING[:9]) + TRACEBACK,
+        "crashed-2": printed(FALLING[:8]) + "RuntimeError: CUDA out of memory.\n",
+        "crashed-3": printed(FALLING[:7]) + "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10\n",
+        "continue-after-an-error": going.replace("\n", "\n" + TRACEBACK, 3).replace("0.3", "0.4"),
+    }
+    for name, text in logs.items():
+        write(f"{name}.log", text)
+    for name in ("stale", "finished"):
+        os.utime(tmp_path / f"{name}.log", (0, time.time() - 3600))
+    result = status(tmp_path)
+    table = result.table
+    assert table["action"].tolist() == [name.partition("-")[0] for name in table["run"]]
+    assert table["predicted_best"][table["action"].isin(["crashed", "stale"])].isna().all()
+    assert "Crashed: crashed-1, crashed-2, crashed-3." in result.headline
+
+
+def test_a_perplexity_stays_above_1():
+    assert row({"val_perplexity": 1 + 50 * 0.5 ** POINTS[:6]})["lower"] >= 1
+
+
+def test_a_negative_loss_is_not_stopped_on_a_percentage():
+    result = status(-100 - POINTS[:40] / 40, budget=60)
+    assert result.table["action"][0] == "continue" and "mean little" in " ".join(result.notices)

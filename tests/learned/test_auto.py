@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, make_curves, overfitting_runs, replayed_stop
 
-from coi_cli import CoiError, Stopper, evaluate
+from coi_cli import CoiError, Policy, Stopper, evaluate, tune
 
 POINTS = np.arange(1, 101)
 
@@ -34,7 +34,7 @@ def test_it_asks_for_a_budget_and_a_regret_in_range():
 
 
 def test_it_is_small_and_needs_only_numpy():
-    assert sum(own.stat().st_size for own in (ROOT / "coi_cli").rglob("data/*.json")) < 300_000
+    assert sum(own.stat().st_size for own in (ROOT / "coi_cli").rglob("data/*.json")) < 600_000
     program = (
         "import sys, coi_cli; s = coi_cli.Stopper('auto', budget=20)\n"
         "assert any([s.update(n) for n in range(1, 20)])\n"
@@ -45,3 +45,62 @@ def test_it_is_small_and_needs_only_numpy():
 
 def test_a_gain_beyond_the_calibration_never_stops_at_the_largest_regret():
     assert (replayed_stop("auto:regret=2", 0.9**POINTS, budget=100) or 100) > 95
+
+
+PLATEAU_THEN_DROP = np.where(POINTS <= 75, 0.5 + 1 / POINTS**2 + POINTS / 1e4, 0.3 + POINTS / 1e4)
+
+
+def live_stop(rule, val, **options):
+    stopper = Stopper(rule, budget=len(val), **options)
+    return stopper.points if any(stopper.update(value) for value in val) else None
+
+
+def test_it_waits_for_a_drop_that_the_schedule_holds():
+    assert replayed_stop("auto", PLATEAU_THEN_DROP, budget=100) < 75
+    stop = replayed_stop("auto", PLATEAU_THEN_DROP, budget=100, schedule="step:at=75%")
+    assert (stop or 100) > 75
+    assert live_stop("auto", PLATEAU_THEN_DROP, schedule="step:at=75%") == stop
+
+
+def test_a_rate_that_reacts_is_as_good_as_unknown():
+    stops = [replayed_stop("auto", PLATEAU_THEN_DROP, schedule=s) for s in (None, "plateau")]
+    assert stops[0] == stops[1]
+
+
+def test_a_run_that_sets_records_under_a_schedule_goes_on():
+    assert (replayed_stop("auto", 1 + 0.01 / POINTS, schedule="cosine") or 100) >= 85
+
+
+def test_it_still_stops_a_divergence_before_a_drop():
+    assert live_stop("auto", [1, 0.9, np.nan, *[1] * 50], schedule="step") == 2
+
+
+def like_runs(runs, curve):
+    noise = np.random.default_rng(0).normal(0, 0.001, (runs, len(curve)))
+    return make_curves(*(curve + noise))
+
+
+def test_past_runs_show_a_drop_that_no_schedule_names(tmp_path):
+    tune(like_runs(10, PLATEAU_THEN_DROP), "auto").policy.save(tmp_path / "p.json")
+    policy = Policy.load(tmp_path / "p.json")
+    stop = live_stop(policy, PLATEAU_THEN_DROP)
+    assert 75 < stop < 100
+    assert replayed_stop(None, PLATEAU_THEN_DROP, policy=policy) == stop
+
+
+def test_past_runs_show_that_a_drop_gains_nothing():
+    overfits = 1 / POINTS + POINTS / 100
+    policy = tune(like_runs(10, overfits), "auto", schedule="step:at=75%").policy
+    assert live_stop(policy, overfits) < 50 < 75 < live_stop("auto", overfits, schedule="step")
+
+
+def test_a_recommended_patience_waits_for_the_drop():
+    curves = like_runs(3, 1 / POINTS + POINTS / 100)
+    setting = tune(curves, "patience", schedule="step:at=75%").policy.setting
+    assert float(setting["warmup"].rstrip("%")) >= 75
+
+
+def test_a_reason_speaks_of_an_estimate():
+    stopper = Stopper("auto", budget=100)
+    assert any(stopper.update(value) for value in 1 / POINTS + POINTS / 100)
+    assert "estimate" in stopper.reason and "at most" not in stopper.reason

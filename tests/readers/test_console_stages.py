@@ -27,7 +27,7 @@ def test_a_line_is_understood_as_named_numbers():
     numbers = {name: line[a:b] for name, (a, b) in zip(shape.form.names, shape.spans, strict=True)}
     assert numbers == {"epoch": "3", "last epoch": "9", "loss": "0.5", "val_loss": "0.25"}
     assert understand("loading data") is None
-    assert understand("best val_loss: 0.25").form.is_echo
+    assert understand("saved, val_loss: 0.25").form.is_echo
 
 
 def test_scanning_gives_the_same_in_any_blocks():
@@ -43,7 +43,7 @@ def test_a_heading_lends_its_split():
 
 
 def test_an_echo_is_no_evaluation():
-    log = printed_log(LOG.replace(b"val_loss improved to", b"best val_loss:"))
+    log = printed_log(LOG.replace(b"val_loss improved to", b"saved, val_loss:"))
     found = Evaluations(log, "val_loss", "loss")
     assert (log.printed.line[found.rows].tolist(), found.labels.tolist()) == ([2, 4], [1, 2])
 

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from coi_cli import CoiError, list_runs, read_curves, sweep
 from coi_cli.curves import Curves
 from coi_cli.metric import Metric
+from coi_cli.plan import Plan
+from coi_cli.run import NonFinite
 from coi_cli.sweeps.settings import PRUNERS
 
 optuna = needs("optuna")
@@ -98,8 +100,8 @@ def test_every_trial_stops_where_optuna_stops_it(name, data, curves, maximise, w
     for number, curve in enumerate(curves):
         steps, values = np.array(curve).T
         runs.append(make_run(metric.to_error(values[np.isfinite(values)]), name=f"trial-{number}"))
-        runs[-1].metric, runs[-1].epoch = metric, steps[np.isfinite(values)]
-        runs[-1].keep_nonfinite(metric.to_error(values), steps, None)
+        runs[-1].plan, runs[-1].epoch = Plan(metric), steps[np.isfinite(values)]
+        runs[-1].nonfinite = NonFinite.among(metric.to_error(values), steps, None)
     text = f"{name}:" + ",".join(f"{key}={value}" for key, value in arguments.items())
     result = sweep(Curves.of(runs, [], []), text, order="logged", workers=workers, prior="none")
     pruner = getattr(optuna.pruners, PRUNERS[name].optuna_class)(**arguments)

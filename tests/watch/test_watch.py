@@ -176,3 +176,39 @@ def test_half_of_a_printed_configuration_is_waited_out(write):
     feed.wait = lambda seconds: path.write_text(opening + rest)
     watcher = Watcher(feed, LiveRule.of("patience:n=2", Asked()), ReadOptions(), notices.append)
     assert watcher.watch(timeout=0.5).point == 3 and notices[0].startswith("Waiting")
+
+
+PRINTS = """
+import time
+for epoch in range(1, 41):
+    print(f"Epoch {epoch} val_loss: {1 / epoch + epoch / 25:.4f}")
+    time.sleep(0.1)
+"""
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 3), (["-u"], 0)], ids=["buffered", "-u"])
+def test_a_stop_is_reported_only_if_there_was_a_job_to_stop(flags, status, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with subprocess.Popen([sys.executable, *flags, "-c", PRINTS], stdout=-1, stderr=-3) as job:
+        done = subprocess.run(
+            [*COMMAND, "watch", *RULE], stdin=job.stdout, capture_output=True, text=True
+        )
+    assert done.returncode == status
+    assert ("python -u" in done.stderr) if status else done.stdout.startswith("Stop at point 7")
+
+
+def test_a_dry_run_stops_nothing_and_says_what_a_stop_would_have_cost(coi, tmp_path):
+    rows = (FIRES + "4,1,0.8\n").encode()
+    result = coi("watch", *RULE, "--dry-run", "--exec", f"touch {tmp_path}/ran", stdin=rows)
+    assert result.status == 3 and not (tmp_path / "ran").exists()
+    assert "at point 4" in result.out and "saved 20% of training and lost 25%" in result.out
+
+
+def test_an_echo_into_a_closed_pipe_names_the_output():
+    with subprocess.Popen(
+        [*COMMAND, "watch", *RULE, "--echo"], stdin=-1, stdout=-1, stderr=-1
+    ) as p:
+        p.stdout.close()
+        p.stdin.write(HEADER.encode())
+        p.stdin.close()
+        assert b"Cannot write the output of --echo" in p.stderr.read()

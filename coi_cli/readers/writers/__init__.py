@@ -83,7 +83,14 @@ def read(
     if kind is Format.PRINTED or (options.pattern and is_text):
         from coi_cli.readers.console.reading import read_printed  # Its patterns are slow to load.
 
-        return [read_printed(source.blocks(source.growing), source.path, options, source.growing)]
+        return [
+            read_printed(
+                source.blocks(source.growing),
+                source.path,
+                options,
+                source.growing or options.running,
+            )
+        ]
     if kind is Format.JSON and json_lines.is_large(source):
         table = json_lines.read_large(source)
     elif kind is Format.JSON:
