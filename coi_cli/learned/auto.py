@@ -191,7 +191,7 @@ def _outlook(block: Block, point: int, model: AutoModel) -> str:
         return "its latest value is its best"
     if point <= model.judges[kind].silent_share * block.budget[0]:
         return "too early for auto"
-    return _reason(block, point, model)
+    return "more gain is likely"
 
 
 AUTO = Rule(

@@ -136,7 +136,7 @@ def test_time_and_learning_rate_are_kept():
         ("epoch,val_blob\n1,2\n2,1\n", [], ["--mode"]),
         ("val_mae,val_mse\n1,2\n2,1\n", [], ["val_mae, val_mse", "--val"]),
         (b"PAR1 cut short", [], ["damaged Parquet"]),
-        (gzip.compress(CLEAN.encode())[:-12], [], ["Cannot read"]),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], [], ["Cannot read"]),
         (b"\x00\x01\x02\x03", [], ["binary"]),
         ('{"val_loss": [1, 2,, 3]}', [], ["not valid JSON"]),
         ('{"a":' * 5000, [], ["32 levels of nesting"]),
