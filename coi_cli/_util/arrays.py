@@ -17,3 +17,12 @@ def whole_if_possible(labels: Sequence[float]) -> Array:
     values = np.array(labels, dtype=float)
     whole = (values == values.round()) & (np.abs(values) < 2**53)
     return values.astype(np.int64) if whole.all() else values
+
+
+def carried_forward(values: Floats) -> Floats:
+    """With the last known value in place of each NaN."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    carried: Floats = values[np.maximum.accumulate(np.arange(len(values)) * ~missing)]
+    return carried

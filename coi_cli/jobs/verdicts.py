@@ -2,6 +2,7 @@
 
 from coi_cli.jobs.health import CRASHED, STALE
 from coi_cli.learned.final_best import FEWEST_POINTS
+from coi_cli.live.doubt import doubt_about
 from coi_cli.live.rule import LiveRule
 from coi_cli.rules import engine
 from coi_cli.rules.reasons import why_false
@@ -13,8 +14,8 @@ def verdict(run: Run, rule: LiveRule, has_ended: bool, death: tuple[str, str] | 
         return ": ".join(death)
     if has_ended:
         return "stop: diverged" if run.diverged else "finished"
-    if run.ending.doubt:
-        return f"unsure: {run.ending.doubt}"
+    if doubt := doubt_about(run):
+        return f"unsure: {doubt.partition('. ')[0]}"
     if len(run) and has_no_zero(run) and rule.setting.rule.learned:
         return f"unsure: {rule.setting.rule.name} goes by percentages, and this loss is negative"
     if len(run) < FEWEST_POINTS and not run.first_divergence:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli.column_names import parse_name
+from coi_cli.column_names import RUN_NAMES, parse_name
 from coi_cli.errors import CoiError
+from coi_cli.readers.assembly.columns import first_named
 from coi_cli.readers.formats import columnar
 from coi_cli.readers.limits import DEEPEST_NESTING
 from coi_cli.readers.source import Source
@@ -40,7 +41,7 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
         yield item
         return
     if pandas and isinstance(item, pandas.DataFrame):
-        yield columnar.from_frame(item, label or "DataFrame")
+        yield columnar.from_frame(_with_keys_as_runs(item), label or "DataFrame")
         return
     if pandas and isinstance(item, pandas.Series) and parse_name(str(item.name)).mode:
         item = {f"val_{item.name}" if not parse_name(item.name).split else item.name: item}
@@ -60,6 +61,15 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
         return
     for key, own in item.items() if isinstance(item, Mapping) else enumerate(item, start=1):
         yield from inputs_in(own, (*name, str(key)))
+
+
+def _with_keys_as_runs(frame: Any) -> Any:
+    """pd.concat of a dict puts its keys in an outer level of the index, which has no name."""
+    outer = frame.index.names[:-1]
+    if not outer or any(outer) or first_named(map(str, frame.columns), RUN_NAMES):
+        return frame
+    runs = ["/".join(map(str, keys[:-1])) for keys in frame.index]
+    return frame.droplevel(list(range(len(outer)))).assign(run=runs)
 
 
 def on_rising_values(runs: Iterable[Run], unnamed: Collection[str]) -> list[str]:

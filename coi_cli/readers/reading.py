@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -41,6 +41,8 @@ class Reading:
     _secondary: list[Run] = field(default_factory=list)
     _series: list[series.Series] = field(default_factory=list)
     _data_sets: dict[Path, list[Table]] = field(default_factory=dict)
+    _sittings: dict[str, list[Table]] = field(default_factory=dict)
+    """The files of each run that may have been resumed in another file."""
     _passed_over: list[tuple[Path, CoiError]] = field(default_factory=list)
     _name_paths: dict[str, str] = field(default_factory=dict)
     _converted: set[str] = field(default_factory=set)
@@ -63,6 +65,9 @@ class Reading:
                 whole = self.options.run_column or first_named(joined.names, column_names.RUN_NAMES)
                 for table in [joined] if whole or root == parts[0].path.parent else parts:
                     self.add_table(table)
+        for parts in self._sittings.values():
+            with self._attempt(parts[0].path, optional=True):
+                self.add_table(_resumed(parts))
         for table in series.merge(self._series):
             with self._attempt(table.path, optional=True):
                 self.add_table(table)
@@ -155,6 +160,9 @@ class Reading:
                     self.runs += piece.runs
                     self.notices += piece.notices
                     continue
+                if piece.hints.part_of:
+                    self._sittings.setdefault(piece.hints.part_of, []).append(piece)
+                    continue
                 # Other text may have delimiters without being a log.
                 surely_a_log |= not piece.delimiter or sum(map(self._recognises, piece.names)) > 1
                 if not surely_a_log:
@@ -213,6 +221,18 @@ class Reading:
                 raise type(error)(f"{error} To go on without it, pass `skip_bad=True`.") from None
             else:
                 raise
+
+
+def _resumed(parts: list[Table]) -> Table:
+    if len(parts) == 1:
+        return parts[0]
+    parts = sorted(parts, key=lambda part: part.path.parent.name)  # It holds the starting time.
+    joined = columnar.concatenated(parts[0].path, parts, [{} for _ in parts])
+    notices = [notice for part in parts for notice in part.notices]
+    notices.append(f"{parts[0].path}: joined with {count(len(parts) - 1, 'file')} of the same run.")
+    return (
+        replace(joined, hints=parts[0].hints).with_hints(on_restart="resume").with_notices(*notices)
+    )
 
 
 def _check_comparable(runs: Sequence[Run], notices: list[str]) -> None:

@@ -105,7 +105,7 @@ class Source:
         return self.path.stat().st_size if self.content is None else len(self.content)
 
     def blocks(self, whole_lines_only: bool = False) -> Iterator[bytes]:
-        """The text as UTF-8, in pieces that end with a line end. An endless line is cut."""
+        """The text as UTF-8, in pieces of whole lines. The middle of an endless line is cut out."""
         with self.open() as file, self._decoding() as encoding:
             chunks: Iterator[bytes] = iter(partial(file.read, _BLOCK_BYTES), b"")
             if self.encoding:
@@ -118,7 +118,7 @@ class Source:
                 if end:
                     yield text[:end]
             if rest and not whole_lines_only:
-                yield rest + b"\n"
+                yield rest
 
     def lines(self) -> Iterator[str]:
         """The text as a stream, for a file of any size."""

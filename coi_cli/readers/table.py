@@ -71,8 +71,14 @@ class Hints:
     """Set when the values are errors already: what the run at a row had logged."""
     printed: bool = False
     """It comes from printed text, whose values are rounded."""
-    splits_fits: bool = False
-    """A counter that goes back means a new fit, unless the user says otherwise."""
+    from_bars: bool = False
+    """Its values were read from progress bars."""
+    doubt: str | None = None
+    """Why its rows may not be one run's evaluations, and what would settle that."""
+    on_restart: str | None = None
+    """What a counter that goes back means, unless the user says otherwise."""
+    part_of: str | None = None
+    """The id that it shares with the other files of a resumed run."""
     secondary: bool = False
     """Writers often keep this log beside a table of the same run."""
 

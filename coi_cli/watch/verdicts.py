@@ -19,14 +19,17 @@ class Verdict:
     reason: str | None = None
     best_val: float | None = None
     best_epoch: float | None = None
+    counter: str = "epoch"
 
     @classmethod
     def of_firing(cls, run: Run, firing: Firing, epoch: float, budget: int | None) -> "Verdict":
-        verdict = cls(True, "", firing.point, epoch, firing.reason, *_best(run, firing.point))
+        verdict = cls(
+            True, "", firing.point, epoch, firing.reason, *_best(run, firing.point), run.counter
+        )
         saved = saving(len(run), budget) if len(run) < (budget or 0) else ""
         line = (
             f"Stop {verdict.place}. The best {run.metric.val}, {verdict.best_val:.5g}, came at "
-            f"epoch {verdict.best_epoch:.15g}.{saved}"
+            f"{run.counter} {verdict.best_epoch:.15g}.{saved}"
         )
         return replace(verdict, line=line)
 
@@ -40,7 +43,7 @@ class Verdict:
     @property
     def place(self) -> str:
         preposition = "after" if self.reason == DIVERGED else "at"
-        return f"{preposition} point {self.point}, epoch {self.epoch:.15g} ({self.reason})"
+        return f"{preposition} point {self.point}, {self.counter} {self.epoch:.15g} ({self.reason})"
 
     def as_dry_run(self, run: Run) -> "Verdict":
         outcome = dry_run_outcome(run.val, self.point, run.metric)

@@ -9,6 +9,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Floats
 from coi_cli.errors import CoiError
+from coi_cli.live.doubt import doubt_about
 from coi_cli.live.rule import DIVERGED, Firing, LiveRule
 from coi_cli.notices import UNFINISHED_WRITE
 from coi_cli.plan import direction_of
@@ -149,7 +150,10 @@ class Watcher:
 
     def _judge(self, last_point_is_whole: bool) -> Verdict | None:
         run = self._run
-        if run is None or run.ending.doubt:
+        if run is None:
+            return None
+        if doubt := doubt_about(run):
+            self._tell(re.sub(r"\d+", "", doubt), f"No stop while the log is in doubt: {doubt}.")
             return None
         self._check_inputs(run)
         self._follow_plan(run)
@@ -200,6 +204,8 @@ class Watcher:
         outcome = (
             "It did not grow, so the command was not run" if stale else "The rule did not fire"
         )
+        if run and doubt_about(run):
+            outcome = "The log is in doubt, so the rule was not applied"
         return Verdict.of_no_stop(run, how, outcome)
 
     def _check_inputs(self, run: Run) -> None:

@@ -187,7 +187,8 @@ def _find_val(
             return _find_sum(columns, options.val, "`val`")
         except CoiError as error:
             raise absent(str(error)) from None
-    if default_val and (options.metric or "loss").lower() == "loss":
+    wants_its_loss = (options.metric or "").lower() == "loss" and "loss" in (default_val or "")
+    if default_val and (wants_its_loss or not options.metric):
         return default_val
 
     candidates = _candidates(metrics, options.metric)

@@ -1,6 +1,6 @@
 """From one run's rows to its evaluations: order, repeats, restarts and training averages."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -36,6 +36,7 @@ class Evaluations:
     rows: Ints | slice
     train: Floats | None
     labels: Array
+    doubt: str | None = None
 
 
 def find_evaluations(run: RunRows, options: ReadOptions) -> list[Evaluations]:
@@ -64,7 +65,9 @@ def find_evaluations(run: RunRows, options: ReadOptions) -> list[Evaluations]:
         return [evaluations(rows, _superseded_dropped(key, train_rows, ties_stay=True))]
     if len(np.unique(key[rows])) == len(rows) and not options.on_restart:
         run.notices.append(f"{run.where}: rows were out of order, and are sorted by {counter}.")
-        return [evaluations(rows[np.argsort(key[rows])], train_rows)]
+        is_newest_first = _rises(key[rows][::-1])
+        doubt = None if is_newest_first else f"its {counter} goes back, which `on_restart` settles"
+        return [replace(evaluations(rows[np.argsort(key[rows])], train_rows), doubt=doubt)]
 
     starts = np.flatnonzero(np.diff(key[rows]) <= 0) + 1
     if options.on_restart is None:

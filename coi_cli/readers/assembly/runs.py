@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coi_cli._util.arrays import Array, Flags, Floats, Ints
+from coi_cli._util.arrays import Array, Flags, Floats, Ints, carried_forward
 from coi_cli.cadence import EPOCH, EVALUATION, STEP, Cadence
 from coi_cli.column_names import INDEX_NAME, STEP_NAMES, normalise, parse_name
 from coi_cli.errors import CoiError
@@ -43,8 +43,8 @@ class TableReader:
             options = replace(
                 options, val=None, metric=None, mode=None, scale=None, policy_metric=None
             )
-        if table.hints.splits_fits:
-            options = replace(options, on_restart=options.on_restart or "split")
+        if table.hints.on_restart and not options.on_restart:
+            options = replace(options, on_restart=table.hints.on_restart)
         self.options = options
         self.roles = roles = find_roles(table, options)
         self.notices = list(table.notices)
@@ -71,7 +71,7 @@ class TableReader:
         self._facts |= {"stopped": table.labels(flag)} if flag else {}
         self.metric = self._metric()
         self._check_values()
-        self._doubt = self._doubt_about_the_table()
+        self._doubt = table.hints.doubt or self._doubt_about_the_table()
 
     def runs(self) -> list[Run]:
         found = []
@@ -245,7 +245,7 @@ class TableReader:
         self.notices += run.notices
         if self.label_column and self.order is not self.label_column:
             logged = self.label_column.values[rows]
-            return [Evaluations(part.rows, part.train, logged[part.rows]) for part in parts]
+            return [replace(part, labels=logged[part.rows]) for part in parts]
         return parts
 
     def _column_that_parts(self, rows: Ints) -> str | None:
@@ -311,10 +311,10 @@ class TableReader:
         )
         stopped = hints.stopped_early or str(facts.get("stopped")).lower() in ("true", "1")
         run = Run(name, group, origin, Plan(metric, unit, cadence, budget), val, train, epoch)
-        run.ending = Ending(stopped, end_in_words, doubt=doubt or facts.get("doubt"))
+        run.ending = Ending(stopped, end_in_words, doubt=doubt or part.doubt or facts.get("doubt"))
         run.steps = at_points(steps)
         run.seconds = at_points(self.time.elapsed(rows)) if self.time else None
-        run.lr = None if self.lr is None else at_points(_carried_forward(self.lr[rows]))
+        run.lr = None if self.lr is None else at_points(carried_forward(self.lr[rows]))
         if not isinstance(points, slice):
             every_step = None if steps is None else steps[part.rows]
             run.nonfinite = NonFinite.among(self.metric.to_error(logged), part.labels, every_step)
@@ -377,14 +377,6 @@ def _with_diverged_tail(present: Flags) -> Flags:
     end = len(present) - int(present[::-1].argmax()) if present.any() else 0
     gapless = present[:end].sum() >= 0.9 * end
     return present | (np.arange(len(present)) >= end) if gapless else present
-
-
-def _carried_forward(values: Array) -> Array:
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    carried: Array = values[np.maximum.accumulate(np.arange(len(values)) * ~missing)]
-    return carried
 
 
 def _disagreeing_epoch(val: Floats, epoch: Array, scores: Floats | None) -> float | None:

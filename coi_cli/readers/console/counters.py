@@ -5,7 +5,7 @@ import re
 from coi_cli.readers.console.fields import EPOCH, LAST_EPOCH, LAST_STEP, STEP, Span
 from coi_cli.readers.console.named_values import phase_in
 
-_COUNT = r"\d{1,3}(?:,\d{3})+(?![\d.])|\d+"
+_COUNT = r"\d+(?:\.\d+)?(?-i:[kKM])\b|\d{1,3}(?:,\d{3})+(?![\d.])|\d+"
 _EPOCH = re.compile(
     r"(?i)(?<![a-z_])(?<!best )(?<!per )(?:epoch|ep|epo)(?:[ _]?(?:no|num|idx|id))?"
     r"[\s'\":=#\[(.]{0,8}"

@@ -28,6 +28,7 @@ class Evaluations:
         kept = self._evaluations(rows, values, labels)
         self.rows, self.labels = rows[kept], labels[kept]
         series.check_not_interleaved(log, self.rows, self.labels)
+        self.rows, self.labels = series.of_one_worker(log, self.rows, self.labels, self.counter)
         self.notices += series.check_whole_evaluations(log, self.rows, val)
         if self.counter == STEP and log.progress[self.rows].all():
             self.labels = self.labels * np.nan  # Those steps count an evaluation's batches.
@@ -126,6 +127,8 @@ class Evaluations:
             for own in self.log.printed.form[self.rows[: 4 * _FEW]]
         )
         repeats, counted = max(wordings.values(), default=0), np.isfinite(self.labels).all()
+        if self.log.options.pattern and repeats:
+            return
         if counted and (
             repeats >= 2
             or (repeats and (self.log.growing or "table" in wordings or self.log.has(LAST_EPOCH)))

@@ -34,6 +34,10 @@ _SOURCE = re.compile(
     r"(?i)(?<![a-z])(?:rank|gpu|worker|fold|trial|seed|run|model|client|task|class)"
     r"[ _:=#]{0,2}(\d{1,3})(?![\w.%])"
 )
+_NEW_FIT = re.compile(r"(?i)(?<![a-z])(?:fold|seed|trial|run|repeat|repetition)[ _:=#-]{0,3}\d")
+_STOPPED = re.compile(r"^Early stopping, best iteration is|^Epoch \d+: early stopping")
+_SAMPLE_SIZE = re.compile(r"\b(?:of|on|over|for) \d+ (?:batches|samples|examples|images)(?= ?[:=])")
+_IOU_RANGE = re.compile(r"(?<=[@_]0\.5):0\.00(?=\s*[:=]|\s+\d)")
 _LOGGER = re.compile(r"[A-Za-z]{1,12}(?=\W{1,4}(?:INFO|DEBUG|WARNING)\b)")
 _KERAS_SECONDS = re.compile(r"(?<!\S)(\d+)s\s[-\s]*\d+.{0,2}s/(?:step|epoch|sample)")
 _BATCH = re.compile(r"(?i)batch(?:_idx)?\W*\d|\d batches")
@@ -45,6 +49,7 @@ _ECHO = re.compile(
 _MAY_MATTER = re.compile(
     r"epo|\bep|step|iter|round|val|test|dev|train|learn|loss|acc|err|auc|mse|mae|ppl"
     rf"|(?<![a-z])(?:{'|'.join(sorted(METRIC_WORDS))})(?![a-z])"
+    r"|fold|seed|trial|\brun|repe[at]|[^\x00-\x7f]"
 )
 
 
@@ -65,6 +70,11 @@ class Form:
     """Nothing shows that its validation values are averages over the batches so far."""
     announces: bool = False
     """It says that the next line repeats the best one."""
+    is_running_mean: bool = False
+    """Its values are means over the epoch so far, so only the last line counts."""
+    starts_fit: bool = False
+    """It is a heading such as "Fold 2/5"."""
+    stops_early: bool = False
     is_summary: bool = False
     phase: str | None = None
     """The split that it may lend to the next line, as a heading or a last batch does."""
@@ -76,11 +86,13 @@ class Form:
 class Shape:
     form: Form
     spans: tuple[Span, ...] = ()
-    """Where each of the form's named numbers is."""
+    """Where each of the form's named numbers is, in bytes."""
     stamp: int = -1
     """Where its date and time start."""
     has_commas: bool = False
     """A comma in one of its numbers marks thousands or decimals."""
+    has_suffixes: bool = False
+    """One of its counts is written as 1.25k."""
 
 
 def understand(line: str) -> Shape | None:
@@ -92,6 +104,7 @@ def understand(line: str) -> Shape | None:
         return Shape(Form(header=header))
     stamp = _STAMP.search(text)
     text, bar_end = _without_bar(blanked(_LOGGER, blanked(_CLOCK, blanked(_PATH, text))))
+    text = _IOU_RANGE.sub("-0.95", blanked(_SAMPLE_SIZE, text))
     says_batch = bool(_BATCH.search(text))
     counters, text, in_batches = find_counters(text)
     named = find_values(text, has_counter=bool(counters))
@@ -99,7 +112,11 @@ def understand(line: str) -> Shape | None:
     is_echo = bool(_ECHO.search(named.lead))
     if not named.values:
         if is_echo and re.search(r"(?i)best (iteration|round|epoch).{0,6}:\s*$", text):
-            return Shape(Form(announces=True))
+            return Shape(Form(announces=True, stops_early=bool(_STOPPED.match(line))))
+        if _STOPPED.match(line):
+            return Shape(Form(stops_early=True))
+        if not (counters or is_echo) and len(words) <= 5 and _NEW_FIT.search(text):
+            return Shape(Form(starts_fit=True, phase=phase_in(text)))
         if not counters and len(words) <= 5 and (phase := phase_in(text)):
             return Shape(Form(phase=phase))
         if is_echo or len(words) > 4 or not counters:
@@ -130,11 +147,19 @@ def understand(line: str) -> Shape | None:
         or (averaged and bool(counters))
         or first < bar_end
         or (in_batches and not validates),
+        is_running_mean=averaged,
         is_summary="train_runtime" in text and "train_loss" in values,
     )
     unsigned = tuple((start + (text[start] == "+"), end) for start, end in spans.values())
     has_commas = any("," in line[start:end] for start, end in unsigned)
-    return Shape(form, unsigned, stamp.start() if stamp and validates else -1, has_commas)
+    has_suffixes = any(line[end - 1] in "kKM" for _, end in unsigned)
+
+    def in_bytes(position: int) -> int:
+        return len(line[:position].encode(errors="surrogateescape"))
+
+    places = tuple((in_bytes(start), in_bytes(end)) for start, end in unsigned)
+    dated = in_bytes(stamp.start()) if stamp and validates else -1
+    return Shape(form, places, dated, has_commas, has_suffixes)
 
 
 def _without_bar(text: str) -> tuple[str, int]:

@@ -22,6 +22,7 @@ class PrintedLog:
         self.summaries = printed.where(own.is_summary for own in forms)
         self.counts = ~announced & ~self.summaries
         self.echoes = printed.where(own.is_echo for own in forms)
+        self.running_means = printed.where(own.is_running_mean for own in forms)
         self.progress = printed.where(own.is_progress for own in forms)
 
     def column(self, name: str) -> tuple[Ints, Floats]:

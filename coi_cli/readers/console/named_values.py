@@ -19,7 +19,8 @@ _VALUE = re.compile(
     rf"(?P<others>(?:%?\s*/\s*(?:{NUMBER}))*)"
     rf"(?:\s*\(\s*(?P<aside>{NUMBER})(?P<percent>%)?\s*\))?"
 )
-_WORD = r"[A-Za-z][\w@/.'-]*"
+_WORD = r"[A-Za-z\u00c0-\ud7ff][\w\u00c0-\ud7ff@/.'-]*"
+_TIME_UNIT = re.compile(r" (?:m?s|secs?|seconds|it/s)\b(?! ?[:=])")
 _NAME = re.compile(rf"{_WORD}(?: {{1,2}}{_WORD}){{0,4}}(?:\s?[(\[][\w%@ /.-]{{1,20}}[)\]])?$")
 _LAST_WORD = re.compile(r"(?<!\w)([A-Za-z]\w*) $")
 _SPLIT_WORD = "|".join(SPLITS)
@@ -88,7 +89,7 @@ def _mentions(text: str, has_counter: bool) -> tuple[list[_Mention], str]:
         quantity = _quantity(free) or quantity
         # After a counter, best_loss=0.3 is one field among others, and says nothing of the rest.
         lead += "" if mentions else f" {free if has_counter else before}"
-        if not name:
+        if not name or _TIME_UNIT.match(text, value.end()):
             continue
         meaning = parse_name(name)
         if meaning.mode and phase_in(name.split()[-1]):  # As in "loss train 0.5 valid 0.6".
@@ -105,7 +106,8 @@ def _mentions(text: str, has_counter: bool) -> tuple[list[_Mention], str]:
         full, is_metric = parse_name(name), bool(meaning.mode or (data_set and quantity))
         is_a_count = not (is_metric or "." in value["value"] or value["value"].isalpha())
         is_other = full.is_decoy or not _NOT_THE_VALUE.isdisjoint(meaning.key)
-        if (full.mode or full.split) and not (is_a_count or is_other):
+        # A name in another language says nothing here, but the user may ask for it.
+        if (full.mode or full.split or not name.isascii()) and not (is_a_count or is_other):
             word = _LAST_WORD.search(free[-20:])
             qualifier = word[1] if word and word[1].lower() not in {*_LINKING, *_PHASES} else ""
             mentions.append(_Mention(name, value, qualifier, meaning.is_held_out))
@@ -166,7 +168,7 @@ def _trimmed(label: str, is_linked: bool) -> str:
         return ""
     first = next((at for at, word in enumerate(words) if telling(word)), None)
     if first is None:
-        return words[-1]
+        return words[-1] if label.isascii() else " ".join(words[-3:])
     # "Training finished with loss" names a loss, and "val focal loss" a kind of one.
     while len(words) - first > 3 or any(own.lower() in _LINKING for own in words[first:]):
         first += 1

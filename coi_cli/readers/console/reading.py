@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from coi_cli.column_names import parse_name
 from coi_cli.errors import CoiError
-from coi_cli.readers.console.fields import LONGEST_LINE, without_colours
+from coi_cli.readers.console.fields import without_colours
 from coi_cli.readers.console.headings import with_headings_applied
 from coi_cli.readers.console.lines import Form
 from coi_cli.readers.console.log import PrintedLog
@@ -21,6 +22,7 @@ from coi_cli.readers.source import NoCurveError
 from coi_cli.readers.table import Table
 
 _GROUPS = ("epoch", "step", "train", "val")
+_MOST_SECONDS = 2
 
 
 def read_printed(
@@ -47,17 +49,19 @@ def read_printed(
     return table.with_hints(aliases=aliases, percentages=frozenset({"val"} if in_percent else ()))
 
 
-def _compiled(text: str) -> re.Pattern[str]:
+def _compiled(text: str) -> Any:
+    import regex  # Unlike re, it can give up on a pattern that backtracks without end.
+
     try:
-        pattern = re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
+        pattern = regex.compile(text)
+    except (regex.error, RecursionError, OverflowError) as error:
         raise CoiError(f"`pattern` is not a regular expression: {error}.") from error
     if "val" not in pattern.groupindex or not set(pattern.groupindex) <= set(_GROUPS):
         raise CoiError(r"`pattern` needs a group (?P<val>\S+), and may have train, epoch and step.")
     return pattern
 
 
-def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> tuple[Printed, bool]:
+def _matches(pattern: Any, blocks: Iterable[bytes], path: Path) -> tuple[Printed, bool]:
     """Also whether a validation value had a percent sign."""
     in_percent = False
     forms: dict[Form, int] = {}
@@ -65,7 +69,7 @@ def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> t
     rows: list[tuple[int, int]] = []
     values: list[str] = []
     for number, line in _lines(blocks):
-        for found in pattern.finditer(line):
+        for found in _search(pattern, line, f"{path}, line {number}"):
             cells = {name: own.strip(",;%") for name, own in found.groupdict().items() if own}
             if bad := [own for own in cells.values() if not is_number(own.replace(",", ""))]:
                 raise CoiError(
@@ -82,8 +86,18 @@ def _matches(pattern: re.Pattern[str], blocks: Iterable[bytes], path: Path) -> t
     return Printed(list(forms), form_of, line_of, numbers, stamps, examples), in_percent
 
 
+def _search(pattern: Any, line: str, place: str) -> list[Any]:
+    try:
+        return list(pattern.finditer(line, timeout=_MOST_SECONDS))
+    except TimeoutError:
+        raise CoiError(
+            f"{place}: `pattern` took over {_MOST_SECONDS} seconds on this one line. Write it "
+            "without a repeat inside a repeat, such as (a+)+."
+        ) from None
+
+
 def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str]]:
     lines = (line for block in blocks for line in block.decode(errors="replace").split("\n")[:-1])
     for number, line in enumerate(lines, start=1):
         for part in line.split("\r"):
-            yield number, without_colours(part[:LONGEST_LINE])
+            yield number, without_colours(part)

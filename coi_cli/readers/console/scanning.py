@@ -1,5 +1,6 @@
 """Pull the named numbers out of a printed log, a block of bytes at a time."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli._util.parallel import one_ahead
 from coi_cli.readers.console import aligned
+from coi_cli.readers.console.ends import shortened
 from coi_cli.readers.console.fields import LONGEST_LINE
 from coi_cli.readers.console.lines import Form, Shape, understand
 from coi_cli.readers.formats.cells import without_commas
@@ -21,6 +24,12 @@ _STAMP_WIDTH = 19
 _CACHED_BYTES = 2**16
 _NAME_DIGITS = 2
 _NOTHING = Shape(Form())
+_PLAIN_SIGNS = {
+    "\N{MINUS SIGN}": b"-",
+    "\N{RIGHTWARDS ARROW}": b"->",
+    "\N{FULLWIDTH COLON}": b":",
+    "\N{FULLWIDTH COMMA}": b", ",
+}
 # A digit becomes 0, and whatever is not ASCII text a space, so that positions stay the same.
 _TO_SHAPE = bytes(
     ord("0")
@@ -45,6 +54,8 @@ class Printed:
     stamps: Floats
     examples: dict[int, tuple[int, str]]
     """Each form's first line: its number and its text."""
+    unread: tuple[int, ...] = ()
+    """The long lines whose middle, which was not read, seems to hold an evaluation."""
 
     def __post_init__(self) -> None:
         sizes = np.array([len(own.names) for own in self.forms], dtype=np.int32)[self.form]
@@ -78,14 +89,29 @@ class Scanner:
     _examples: dict[int, tuple[int, str]] = field(default_factory=dict)
     _header: tuple[str, ...] = ()
     _lines_before: int = 0
+    _unread: list[int] = field(default_factory=list)
 
     def scan(self, blocks: Iterable[bytes]) -> Printed:
         """Each block must end at a line's end."""
         for block, ends, distinct in one_ahead(_split_by_shape, blocks):
+            if np.diff(ends, prepend=-1).max(initial=0) > LONGEST_LINE + 1:
+                block, ends, distinct = _split_by_shape(self._with_short_lines(block, ends))
             self._scan_block(block, ends, distinct)
         form, line = (np.frombuffer(own, dtype=np.int32) for own in self._found[:2])
         values, stamps = (np.frombuffer(own, dtype=float) for own in self._found[2:])
-        return Printed(list(self._numbers), form, line, values, stamps, self._examples)
+        return Printed(
+            list(self._numbers), form, line, values, stamps, self._examples, tuple(self._unread)
+        )
+
+    def _with_short_lines(self, block: bytes, ends: Ints) -> bytes:
+        starts, pieces, done = np.append(0, ends + 1)[:-1], [], 0
+        for at in np.flatnonzero(ends - starts > LONGEST_LINE).tolist():
+            line, hides_values = shortened(block[starts[at] : ends[at]])
+            if hides_values:
+                self._unread.append(self._lines_before + 1 + block.count(b"\n", 0, starts[at]))
+            pieces += [block[done : starts[at]], line]
+            done = ends[at]
+        return b"".join([*pieces, block[done:]])
 
     def _scan_block(self, block: bytes, ends: Ints, distinct: Any) -> None:
         data = np.frombuffer(block, dtype=np.uint8)
@@ -104,9 +130,7 @@ class Scanner:
         stamp = np.array([own.stamp for own in shapes], dtype=np.int64)[kind]
 
         def text(row: int) -> str:
-            return block[starts[row] : min(ends[row], starts[row] + LONGEST_LINE)].decode(
-                errors="replace"
-            )
+            return block[starts[row] : ends[row]].decode(errors="replace")
 
         in_tables = np.array(
             [bool(own.form.header or own.form.is_row) for own in shapes], dtype=bool
@@ -128,11 +152,10 @@ class Scanner:
             found += new.tobytes()
 
     def _shape_of(self, text: bytes) -> Shape:
-        text = text[:LONGEST_LINE]
         if text not in self._shapes:
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes.clear()
-            self._shapes[text] = understand(text.decode("latin-1")) or _NOTHING
+            self._shapes[text] = understand(text.decode(errors="surrogateescape")) or _NOTHING
         return self._shapes[text]
 
     def _number_of(self, form: Form) -> int:
@@ -153,12 +176,26 @@ class Scanner:
 
 def _split_by_shape(block: bytes) -> tuple[bytes, Ints, Any]:
     """The block, where its lines end, and their shapes as an Arrow dictionary."""
-    if not block.isascii():
-        block = block.replace("\N{MINUS SIGN}".encode(), b"-")
-        block = block.replace("\N{RIGHTWARDS ARROW}".encode(), b"->")
-    shaped = _shaped(block, np.frombuffer(block, dtype=np.uint8))
+    is_ascii = block.isascii()
+    for sign, plain in () if is_ascii else _PLAIN_SIGNS.items():
+        block = block.replace(sign.encode(), plain)
+    if b"\b" in block and b"\b\r" not in block:  # A bar that is redrawn by backspaces alone.
+        block = re.sub(b"\b+", b"\r", block)
+    data = np.frombuffer(block, dtype=np.uint8)
+    shaped = _shaped(block, data)
+    if not is_ascii:
+        _restore_letters(shaped, data)
     ends = np.flatnonzero(shaped == 10)
     return block, ends, _texts(shaped, np.append(0, ends + 1), pa.binary()).dictionary_encode()
+
+
+def _restore_letters(shaped: Array, data: Array) -> None:
+    """Put back the letters of other scripts. Bars, boxes and emoji start with other bytes."""
+    leads = np.flatnonzero((data - np.uint8(0xC3) < 0xEE - 0xC3) & (data != 0xE2))
+    for places in (leads, leads + 1, leads[data[leads] >= 0xE0] + 2):
+        places = places[places < len(data)]
+        places = places[data[places] >= 0x80]
+        shaped[places] = data[places]
 
 
 def _shaped(block: bytes, data: Array) -> Array:
@@ -171,10 +208,22 @@ def _shaped(block: bytes, data: Array) -> Array:
         in_name = (letter | (own == ord("_")) | (own == ord("@")))[1:-1]
         in_name |= (own[1:-1] == ord("-")) & letter[:-2] & (lower[:-2] != ord("e"))
         kept = np.flatnonzero(in_name & (result[2:] == ord("0"))) + 2 + start
+        kept = np.append(kept, _thresholds(data, start + np.flatnonzero(own == ord("@")), kept))
         for _ in range(_NAME_DIGITS):  # A block ends with a line, so this stays within it.
             shaped[kept] = data[kept]
             kept = kept[data[kept + 1] - np.uint8(ord("0")) < 10] + 1
     return shaped
+
+
+def _thresholds(data: Array, signs: Ints, name_digits: Ints) -> Ints:
+    """Where the decimals of mAP@0.5, mAP@.5 and mAP_0.5 start."""
+    after_ap = name_digits[
+        (data[name_digits - 1] == ord("_")) & (data[name_digits - 2] == ord("P"))
+    ]
+    points = np.concatenate([signs + 1, signs + 2, after_ap + 1])
+    points = points[points + 2 < len(data)]
+    places: Ints = points[(data[points] == ord(".")) & (data[points + 1] - np.uint8(ord("0")) < 10)]
+    return places + 1
 
 
 def _texts(data: Array, bounds: Ints, kind: Any) -> Any:
@@ -197,6 +246,9 @@ def _numbers_in(data: Array, starts: Ints, kind: Ints, shapes: list[Shape], size
     numbers = _texts(data, bounds, pa.string()).take(np.arange(0, len(bounds), 2, dtype=np.int32))
     if any(own.has_commas for own in shapes):
         numbers = without_commas(numbers)
+    if any(own.has_suffixes for own in shapes):
+        numbers = pc.replace_substring_regex(numbers, "[kK]$", "e3")
+        numbers = pc.replace_substring(numbers, "M", "e6")
     values: Floats = np.array(numbers.cast(pa.float64()))
     return values
 

@@ -45,6 +45,28 @@ def check_not_interleaved(log: PrintedLog, rows: Ints, labels: Floats) -> None:
             raise _taking_turns(log, *rows[differing[0] :][:2])
 
 
+def of_one_worker(log: PrintedLog, rows: Ints, labels: Floats, counter: str) -> tuple[Ints, Floats]:
+    """Lines that follow each other with the same counter may be several workers' reports."""
+    repeats = np.diff(labels) == 0
+    adjoining = (
+        repeats & (np.diff(rows) == 1) & log.own(counter, rows)[1:] if len(rows) else repeats
+    )
+    if log.options.epoch_column or 2 * adjoining.sum() <= repeats.sum():
+        return rows, labels
+    if 2 * repeats.sum() < len(np.unique(labels)) - 1:  # An odd repeat is a resumed epoch.
+        return rows, labels
+    if log.options.on_restart == "resume":
+        last = np.append(~repeats, True)
+        return rows[last], labels[last]
+    first = int(adjoining.argmax())
+    raise CoiError(
+        f"{log.path}: lines {log.printed.line[rows[first]]} and "
+        f"{log.printed.line[rows[first + 1]]} both give {counter} {labels[first]:.15g}. If several "
+        f"workers print each {counter}, pass `on_restart='resume'` to keep the last line of each. "
+        "If every line is a new evaluation, pass `epoch_column='none'`."
+    )
+
+
 def check_whole_evaluations(log: PrintedLog, rows: Ints, name: str) -> list[str]:
     """A running value stands for an evaluation only if it averages most batches. Gives notices."""
     seen = log.counter_at(STEP, rows) + 1

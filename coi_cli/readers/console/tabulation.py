@@ -15,6 +15,7 @@ from coi_cli.errors import CoiError
 from coi_cli.notices import EXAMPLE_LINE, Notice
 from coi_cli.readers.assembly.columns import Roles, find_roles
 from coi_cli.readers.assembly.numbered_sets import numbered_sets_as_splits, with_first_set_checked
+from coi_cli.readers.console import doubts
 from coi_cli.readers.console.evaluations import Evaluations
 from coi_cli.readers.console.fields import (
     EPOCH,
@@ -109,7 +110,8 @@ class Tabulation:
 
     def table(self) -> Table:
         names, roles, name = self.names, self.roles, self.val
-        rows, labels, columns = self.rows, self.labels, {}
+        rows, labels = self.rows, self.labels
+        columns: dict[str, Any] = {}
         counted = bool(np.isfinite(labels).all())
         if counted:
             # Evaluations within one epoch share its number.
@@ -125,6 +127,8 @@ class Tabulation:
                 and (ends >= labels).all()
             ):
                 columns[last] = ends
+        elif fits := self._fits():
+            columns["run"] = fits
         if np.isfinite(stamps := self.log.printed.stamps[rows]).all():
             columns["timestamp"] = stamps
         extras = [own for own in (RATE, SECONDS) if self.log.has(own)]
@@ -158,13 +162,42 @@ class Tabulation:
         ends_in = [own for own in (LAST_EPOCH, LAST_STEP) if own in columns]
         if self.numbered and not self.log.options.val:
             table = with_first_set_checked(table, self.numbered)
-        return table.with_hints(
+        from_bars = bool(self.log.progress[rows].all())
+        doubt = self._doubt(counted)
+        stops = self.log.printed.where(form.stops_early for form in self.log.printed.forms).sum()
+        return table.with_notices(*([f"{self.log.path}: {doubt}."] if doubt else [])).with_hints(
             modes=self.modes,
             aliases=self.aliases,
             printed=True,
+            from_bars=from_bars,
+            doubt=doubt or (doubts.about_bar(self._nearest(name)[0]) if from_bars else None),
+            stopped_early=bool(stops > (np.diff(labels) < 0).sum()),
             order_column=_ORDER if _ORDER in columns else None,
             planned=(self.counter, ends_in[0]) if ends_in else None,
         )
+
+    def _doubt(self, counted: bool) -> str | None:
+        if unread := self.log.printed.unread:
+            return (
+                f"line {unread[0]} is too long to read whole, and its middle seems to hold an "
+                "evaluation. `pattern` searches whole lines"
+            )
+        if counted and not self.log.options.epoch_column:
+            return doubts.about_counter(self.counter, self.labels)
+        return None
+
+    def _fits(self) -> list[str] | None:
+        """Each evaluation's run, where headings such as "Fold 2" stand between several."""
+        headings = np.flatnonzero(
+            self.log.printed.where(f.starts_fit for f in self.log.printed.forms)
+        )
+        _, fit, sizes = np.unique(
+            headings.searchsorted(self.rows), return_inverse=True, return_counts=True
+        )
+        if len(sizes) < 2 or sizes[:-1].min() < 2 or self.log.options.on_restart == "resume":
+            return None
+        name = self.log.path.name if ", cell " in self.log.path.name else self.log.path.stem
+        return [f"{name}/{number + 1}" for number in fit.tolist()]
 
     def _owners(self, rows: Ints) -> Ints:
         """Each line's evaluation: the next one, unless it shares the last one's counter."""
@@ -205,6 +238,9 @@ class Tabulation:
             else self.log.training_rows(name)
         )
         owner, size = self._owners(rows), len(self.rows) + 1
+        if len(rows) and self.log.running_means[rows].all():
+            is_last = np.append(np.diff(owner) != 0, True)
+            owner, values = owner[is_last], values[is_last]
         totals, counts = (
             np.bincount(owner, values, size)[:-1],
             np.bincount(owner, minlength=size)[:-1],

@@ -63,7 +63,13 @@ def partition_keys(root: Path, path: Path) -> dict[str, str | None]:
 
 def join_partitions(root: Path, parts: Sequence[Table]) -> Table:
     """One table from the files of a data set. The folder names' keys are text, like run names."""
-    keys = [partition_keys(root, part.path) for part in parts]
+    return concatenated(root, parts, [partition_keys(root, part.path) for part in parts])
+
+
+def concatenated(
+    root: Path, parts: Sequence[Table], keys: Sequence[dict[str, str | None]]
+) -> Table:
+    """The parts' rows in one table. `keys` has further columns, with one value for each part."""
     names = [name for part, own in zip(parts, keys, strict=True) for name in (*part.names, *own)]
     rows = sum(part.rows for part in parts)
     _check_size(root, rows)

@@ -53,7 +53,7 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
     start = sum(len(line) + 1 for line in top[: layout.body_line])
     body, notices = text[start:], list[str]()
     layout = _with_unnamed_gap(layout, body)
-    if _is_cut_off(body, layout):
+    if _is_cut_off(body, layout) or (source.skips_torn and _may_be_cut(body, layout)):
         body, _, last = body.rpartition("\n")
         notices.append(half_written(source.name, f"line, {last[:40]!r}"))
     elif _may_be_cut(body, layout):
@@ -185,7 +185,7 @@ def _is_cut_off(body: str, layout: _Layout) -> bool:
     cells = _split(last, layout.delimiter)
     mid_number = cells[-1].endswith(("e", "e-", "e+")) and is_number(cells[-1].rstrip("e+-"))
     earlier = _decimals_before(body, layout)
-    mid_number |= cells[-1] in ("0", "-0", "-") and earlier >= 2
+    mid_number |= bool(re.fullmatch(r"-|-?\d+", cells[-1])) and earlier >= 2
     mid_number |= cells[-1].endswith(".") and is_number(cells[-1]) and earlier >= 1
     return len(cells) < len(layout.header) or mid_number or last.count('"') % 2 == 1
 

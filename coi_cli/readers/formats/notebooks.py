@@ -1,5 +1,6 @@
 """The saved outputs of a Jupyter notebook, as text. Nothing in it is run."""
 
+import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import Any
@@ -32,14 +33,14 @@ def is_notebook(value: dict[str, Any]) -> bool:
     return "nbformat" in value and isinstance(value.get("cells"), list)
 
 
-def cell_outputs(notebook: dict[str, Any]) -> Iterator[tuple[int, str]]:
-    """Each cell's number, and everything that it printed or showed."""
+def cell_outputs(notebook: dict[str, Any]) -> Iterator[tuple[int, str, str]]:
+    """Each cell's number, its code, and everything that it printed or showed."""
     for number, cell in enumerate(notebook["cells"], start=1):
         outputs = cell.get("outputs", [])
         # Progress bars go to the error stream, and would otherwise land in the middle of lines.
         text = "".join(_as_text(own) for own in outputs if not _is_progress_bar(own))
         if text:
-            yield number, text + "\n"
+            yield number, "".join(cell.get("source", "")), text + "\n"
 
 
 def _as_text(output: dict[str, Any]) -> str:
@@ -47,7 +48,9 @@ def _as_text(output: dict[str, Any]) -> str:
     html = "".join(data.get("text/html", ""))
     if "<table" not in html:
         return "".join(output.get("text", "")) or "".join(data.get("text/plain", "")) + "\n"
-    if 'class="dataframe"' in html and "<progress" not in html:
+    # fastai and the Trainer borrow pandas' class for their tables, but align the header left.
+    is_a_fit = "<progress" in html or '<tr style="text-align: left;">' in html
+    if 'class="dataframe"' in html and not is_a_fit:
         return ""  # A DataFrame on display repeats a fit, and often only its head and tail.
     parser = _TablesAsText()
     parser.feed(html)
@@ -56,4 +59,5 @@ def _as_text(output: dict[str, Any]) -> str:
 
 def _is_progress_bar(output: dict[str, Any]) -> bool:
     text = "".join(output.get("text", ""))
-    return output.get("name") == "stderr" and "%|" in text and "val" not in text.lower()
+    is_bar = output.get("name") == "stderr" and "%|" in text
+    return is_bar and not re.search(r"(?i)val|\dG |mAP|top1_acc", text)  # Ultralytics' bars count.

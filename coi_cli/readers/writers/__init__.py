@@ -20,6 +20,7 @@ from coi_cli.readers.table import Table
 from coi_cli.readers.writers import (
     boosters,
     converted,
+    detectron2,
     exports,
     fastai,
     histories,
@@ -29,6 +30,7 @@ from coi_cli.readers.writers import (
     lightning,
     long_tables,
     mlflow,
+    openmmlab,
     optuna,
     sentence_transformers,
     tensorboard,
@@ -59,6 +61,8 @@ ADAPTERS = (
     sentence_transformers.adapt,
     exports.adapt_wandb_history,
     fastai.adapt,
+    detectron2.adapt,
+    openmmlab.adapt,
     long_tables.adapt_phase_rows,
 )
 
@@ -81,16 +85,10 @@ def read(
         return _sheets(source, recognises)
     is_text = kind in (Format.JSON, Format.DELIMITED) and source.suffix != ".ipynb"
     if kind is Format.PRINTED or (options.pattern and is_text):
-        from coi_cli.readers.console.reading import read_printed  # Its patterns are slow to load.
+        from coi_cli.readers.writers import printed  # Its patterns are slow to load.
 
-        return [
-            read_printed(
-                source.blocks(source.growing),
-                source.path,
-                options,
-                source.growing or options.running,
-            )
-        ]
+        growing = source.growing or options.running
+        return [printed.read(lambda: source.blocks(source.growing), source.path, options, growing)]
     if kind is Format.JSON and json_lines.is_large(source):
         table = json_lines.read_large(source)
     elif kind is Format.JSON:

@@ -1,7 +1,8 @@
-"""XGBoost's and LightGBM's evals_result, and what CatBoost writes to catboost_info."""
+"""XGBoost's and LightGBM's evals_result, and what CatBoost prints or writes to catboost_info."""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from coi_cli.cadence import STEP
 from coi_cli.errors import CoiError
@@ -12,6 +13,7 @@ from coi_cli.readers.assembly.numbered_sets import (
     with_first_set_checked,
 )
 from coi_cli.readers.assembly.series import Owner, Series
+from coi_cli.readers.console.printouts import Printout, named_numbers
 from coi_cli.readers.formats.json_tables import Document, from_columns, to_table
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
@@ -23,6 +25,53 @@ _STALE = (
     "so learn_error.tsv and test_error.tsv are probably from different fits. "
     "Pass `train='none'` to read the test file alone"
 )
+
+
+class CatBoostConsole(Printout):
+    """It calls its evaluation sets test, test1 and so on, and stops on the last."""
+
+    TOOL = "CatBoost"
+    MARK = (b"\tbest: ",)
+    LINE = r"\b(?P<round>\d+):\t(?P<fields>.*?\tbest: \S+)|Stopped by overfitting detector"
+
+    def __init__(self, path: Path, growing: bool) -> None:
+        super().__init__(path, growing)
+        self.counter, self._val = STEP, "test"
+        self._mode: str | None = None
+        self._first_best = 0.0
+
+    def take(self, found: re.Match[str]) -> None:
+        if not found["round"]:
+            self.stopped_early = True
+            return
+        values = named_numbers(found["fields"])
+        if "best" not in values or "test" not in values:
+            return
+        best, self.count = values.pop("best"), float(found["round"])
+        self._val = list(values)[-1]
+        if not (self.rows and self.count):
+            self._first_best = best
+        # The metric has no name, but its best value shows which way is better.
+        if not self._mode and (gain := best - self._first_best or best - values[self._val]):
+            self._mode = "max" if gain > 0 else "min"
+        self.evaluated(values)
+
+    def described(self, table: Table) -> Table:
+        sets = [name for name in table.names if name.startswith("test")]
+        if len(sets) > 1:
+            table = table.with_notices(_last_set_notice(self.path, len(sets), "test"))
+        return table.with_hints(
+            default_val=self._val,
+            aliases=dict.fromkeys(sets, "test"),
+            modes=dict.fromkeys([*sets, "learn"], self._mode or "min"),
+        )
+
+
+def _last_set_notice(path: Path, sets: int, first: str) -> str:
+    return (
+        f"{path}: read the last of {sets} evaluation sets, as CatBoost does. For the first, pass "
+        f"`val={first!r}`."
+    )
 
 
 def read_evals_result(document: Document, options: ReadOptions) -> list[Table] | None:
@@ -84,10 +133,7 @@ def read_catboost_record(document: Document, options: ReadOptions) -> list[Table
     if len(tests) > 1 and not options.val:
         metric = meta["test_metrics"][0]["name"]
         check_first_fits_better(table, [f"set 0/{metric}"], "set 0", "test")
-        table = table.with_notices(
-            f"{path}: read the last of {len(tests)} evaluation sets, as CatBoost does. For the "
-            f"first, pass `val={f'set 0/{metric}'!r}`."
-        )
+        table = table.with_notices(_last_set_notice(path, len(tests), f"set 0/{metric}"))
     return [table]
 
 

@@ -1,4 +1,7 @@
-"""Lightning's log of a validation metric with on_step=True, which has a row for each batch."""
+"""Lightning: its progress bar, and the rows for each batch that on_step=True gives."""
+
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -6,8 +9,69 @@ import pyarrow as pa
 from coi_cli.column_names import normalise, parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import first_named
+from coi_cli.readers.console.printouts import Printout, named_numbers
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.table import Table
+
+
+class ProgressBar(Printout):
+    """The bar shows a validation value until the next, so the second bar counts them."""
+
+    TOOL = "Lightning"
+    MARK = (b"Validation DataLoader 0: ", b"Validating: ")
+    LINE = (
+        r"Epoch (?P<epoch>\d+): [^\[\n]*?(?P<batch>\d+)(?:/(?P<of>\d+|\?)|it)"
+        r" \[(?P<fields>[^\]\n]*)\]"
+        r"|Validati(?:on|ng)(?: DataLoader \d+)?: +(?P<done>\d+%)?"
+    )
+    IS_SOLE_SOURCE = False
+
+    def __init__(self, path: Path, growing: bool) -> None:
+        super().__init__(path, growing)
+        self._bar: re.Match[str] | None = None
+        self._evaluated_at: re.Match[str] | None = None
+        """The training bar as it was at an evaluation whose values may be still to come."""
+        self._moves, self._is_scored, self._is_shown = 0, False, False
+        self._shares: list[float] = []
+
+    def take(self, found: re.Match[str]) -> None:
+        if not found["epoch"]:
+            if self._is_shown and found["done"] in (None, "0%"):
+                self._settle()
+            self._evaluated_at, self._moves = self._bar, 0
+            self._is_scored = found["done"] == "100%"
+            return
+        if self._evaluated_at and self._bar:
+            # Before Lightning 2, the training bar counts validation batches too, and lags by one.
+            self._moves += found["batch"] != self._bar["batch"]
+            went_back = int(found["batch"]) < int(self._bar["batch"])
+            if self._moves > 1 or went_back or found["epoch"] != self._bar["epoch"]:
+                self._settle()
+            self._is_shown = self._is_scored
+        self._bar = found
+
+    def close(self) -> None:
+        if self._evaluated_at and self._is_shown and not self.growing:
+            self._settle()
+        epochs = [row["epoch"] for row in self.rows]
+        if len(set(epochs)) == len(epochs) or (np.array(self._shares) == 1).all():
+            return
+        if not np.isnan(self._shares).any():
+            for row, share in zip(self.rows, self._shares, strict=True):
+                row["epoch"] += share
+        else:  # A stream of batches has no length to take a share of.
+            self.rows = [{k: v for k, v in row.items() if k != "epoch"} for row in self.rows]
+
+    def _settle(self) -> None:
+        at, bar = self._evaluated_at, self._bar
+        self._evaluated_at, self._is_scored, self._is_shown = None, False, False
+        values = named_numbers(bar["fields"].partition(", ")[2]) if bar else {}
+        values.pop("v_num", None)
+        if at and any(parse_name(name).is_held_out for name in values):
+            batches = int(at["of"]) if (at["of"] or "").isdecimal() else 0
+            share = (int(at["batch"]) / batches) if batches else np.nan
+            self._shares.append(share)
+            self.evaluated(values | {"epoch": float(at["epoch"])})
 
 
 def adapt(table: Table, options: ReadOptions) -> Table:

@@ -16,7 +16,7 @@ from coi_cli.errors import CoiError
 from coi_cli.metric import Metric
 from coi_cli.plan import Plan, resolve_metric
 from coi_cli.readers.formats.json_tables import Document
-from coi_cli.readers.formats.sqlite import table_names
+from coi_cli.readers.formats.sqlite import column_names, table_names
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.source import NoPointsYetError
 from coi_cli.run import Ending, NonFinite, Origin, Run, Trial
@@ -51,11 +51,16 @@ class Studies:
 
 
 def is_storage(database: sqlite3.Connection) -> bool:
-    return {"studies", "trials", "trial_intermediate_values"} <= table_names(database)
+    return {"studies", "trials", "trial_params"} <= table_names(database)
 
 
 def read_database(database: sqlite3.Connection, path: Path, options: ReadOptions) -> list[Studies]:
     rows = database.execute
+    if not {"study_directions", "trial_intermediate_values"} <= table_names(database):
+        raise CoiError(
+            f"{path} was written by an Optuna older than 2.4. Upgrade a copy of it with: "
+            f"optuna storage upgrade --storage sqlite:///{path.name}"
+        )
     with _checked(path):
         studies = {
             key: _Study(name) for key, name in rows("SELECT study_id, study_name FROM studies")
@@ -73,8 +78,10 @@ def read_database(database: sqlite3.Connection, path: Path, options: ReadOptions
             "SELECT trial_id, param_name, param_value, distribution_json FROM trial_params"
         ):
             trials[key].params[name] = _parameter(value, distribution)
+        # Optuna 2 has no column for the kind of a value.
+        kinds = column_names(database, "trial_intermediate_values") & {"intermediate_value_type"}
         for key, step, value, kind in rows(
-            "SELECT trial_id, step, intermediate_value, intermediate_value_type "
+            f"SELECT trial_id, step, intermediate_value, {kinds.pop() if kinds else 'NULL'} "
             "FROM trial_intermediate_values"
         ):
             trials[key].values[step] = _SPECIAL_VALUES.get(kind, np.nan) if value is None else value

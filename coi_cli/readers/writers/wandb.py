@@ -34,7 +34,11 @@ def read(source: Source) -> Table:
     except (DecodeError, ValueError) as error:
         raise CoiError(f"{source.name} is a damaged W&B run ({error}). Copy it again.") from error
     table = from_records(source.path, rows, lambda row: f"record {row + 1}").with_notices(*notices)
-    return table.with_hints(run_name=run.display_name or run.run_id, group=run.run_group or None)
+    return table.with_hints(
+        run_name=run.display_name or run.run_id,
+        group=run.run_group or None,
+        part_of=run.run_id and f"{run.project}/{run.run_id}",
+    )
 
 
 def _key(item: Any) -> str:
