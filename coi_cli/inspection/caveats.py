@@ -137,9 +137,9 @@ def _disagreement(curves: Curves) -> str | None:
     run, (column, epoch) = disputed[0]
     extent = f" in {len(disputed):,} runs. In {run.name}," if len(curves) > 1 else ":"
     return (
-        f"Metrics disagree{extent} the loss is best at epoch {run.label(run.oracle):.15g} and "
-        f"{column} at epoch {epoch:.15g}. If that is what you care about, pass "
-        f"`val={column!r}`."
+        f"Metrics disagree{extent} the loss is best at {run.counter} "
+        f"{run.label(run.oracle):.15g} and {column} at {run.counter} {epoch:.15g}. If that is "
+        f"what you care about, pass `val={column!r}`."
     )
 
 

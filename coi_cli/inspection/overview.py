@@ -95,7 +95,7 @@ def headline(runs: Sequence[Run]) -> str:
         )
     run = runs[0]
     best = run.metric.to_logged(run.val[run.oracle - 1])
-    found = f"The best value, {best:.5g}, came at epoch {run.label(run.oracle):.10g}"
+    found = f"The best value, {best:.5g}, came at {run.counter} {run.label(run.oracle):.10g}"
     if run.is_unfinished():
         return f"{found}. The log ends at {log_end(run)}, and the rest is unknown."
     if after:

@@ -72,7 +72,7 @@ class FrameworkStopper(Stopper):
                 self.update(value)
 
     def outcome(self, where: str, dry_run: bool) -> str | None:
-        """One line on the stop. `where` is its place in the framework's words, such as "epoch 9"."""
+        """One line on the stop. `where` is its place in the framework's words, as "epoch 9"."""
         if not self.stopped:
             made = count(self.points, "evaluation")
             return (

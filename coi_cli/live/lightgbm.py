@@ -12,8 +12,15 @@ __all__ = ["CoiStopping"]
 
 class CoiStopping(BoostingStopping):
     __doc__ = BoostingStopping.__doc__
-    order, before_iteration = 30, False
-    """It runs where LightGBM's own early stopping does: after the round has been recorded."""
+    before_iteration = False
+
+    @property
+    def order(self) -> int:
+        """It runs where LightGBM's own early stopping does: after the round has been recorded.
+
+        LightGBM would override a plain class attribute.
+        """
+        return 30
 
     def __call__(self, env: Any) -> None:
         results = env.evaluation_result_list or []

@@ -103,8 +103,8 @@ class LiveRule:
             train[None],
             np.array([self.plan.budget or 1]),
             start,
-            [self.plan.schedule],
-            [self.group],
+            schedules=[self.plan.schedule],
+            groups=[self.group],
         )
 
     def first_firing(self, val: Floats, train: Floats | None, start: int = 1) -> Firing | None:

@@ -77,7 +77,7 @@ class Reading:
         reader = TableReader(writers.adapt(table, self.options), self.options)
         if table.hints.named_after:
             self._name_paths[str(table.path)] = str(table.hints.named_after)
-        (self._secondary if table.hints.secondary else self.runs).extend(reader.runs())
+        (self._secondary if reader.table.hints.secondary else self.runs).extend(reader.runs())
         if table.hints.stored_metric:
             self._converted.add(str(table.path))
         # One example shows how printed logs were read.

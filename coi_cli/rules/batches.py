@@ -40,7 +40,9 @@ class Batch:
                 train[i, : len(run)] = run.train
         planned = [budgets.of(run) if budgets else run.plan.budget for run in self.runs]
         schedules, groups = [r.plan.schedule for r in self.runs], [r.group for r in self.runs]
-        self.block = Block(val, train, np.array(planned, dtype=np.int64), 1, schedules, groups)
+        self.block = Block(
+            val, train, np.array(planned, dtype=np.int64), schedules=schedules, groups=groups
+        )
         self.has_train = self.runs[0].train is not None
         self.oracle = np.array([[run.oracle] for run in self.runs])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -33,10 +33,11 @@ class Block:
     """Each run's planned number of points. A rule is never told how long a run turned out."""
     needed_from: int = 1
     """Values before this point will not be read, so a costly statistic may skip them."""
+    _cache: dict[object, Array] = field(default_factory=dict, repr=False)
+    _: KW_ONLY
     schedules: Sequence[Schedule | None] = ()
     """Each run's planned learning rates, or none at all."""
     groups: Sequence[str | None] = ()
-    _cache: dict[object, Array] = field(default_factory=dict, repr=False)
 
     @property
     def points(self) -> Ints:
@@ -47,7 +48,7 @@ class Block:
         """Some of its runs."""
         schedules, groups = [*compress(self.schedules, rows)], [*compress(self.groups, rows)]
         arrays = self.val[rows], self.train[rows], self.budget[rows]
-        return Block(*arrays, self.needed_from, schedules, groups)
+        return Block(*arrays, self.needed_from, schedules=schedules, groups=groups)
 
     def blank(self) -> Floats:
         return np.full(self.val.shape, np.nan)

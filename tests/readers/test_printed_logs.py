@@ -3,20 +3,15 @@
 import json
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import COMMAND, ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from logs import live_readings
 
 from coi_cli import read_curves
-from coi_cli.readers.discovery import Found
-from coi_cli.readers.options import ReadOptions
-from coi_cli.readers.source import NoColumnYetError, NoPointsYetError, NotALogError, Source
-from coi_cli.watch.snapshots import current_run
 
 PREFIXES = [
     "",
@@ -201,16 +196,6 @@ def test_spellings(line, write):
     (run,) = read_curves(write("train.log", styled(line)))
     assert run.val.tolist() == VAL
     assert "{t}" not in line or run.train.tolist() == TRAIN
-
-
-def live_readings(text):
-    """What watch sees after each line, less the times that it waits for more."""
-    lines, seen = text.encode().splitlines(keepends=True), []
-    for end in range(1, len(lines) + 1):
-        source = Source(Path("job"), None, b"".join(lines[:end]), growing=True)
-        with suppress(NoColumnYetError, NoPointsYetError, NotALogError):
-            seen.append(current_run([Found(source)], "job", ReadOptions(), None)[0].val.tolist())
-    return seen
 
 
 @pytest.mark.parametrize("line", SPELLINGS)

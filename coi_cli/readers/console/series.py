@@ -53,7 +53,8 @@ def of_one_worker(log: PrintedLog, rows: Ints, labels: Floats, counter: str) -> 
     )
     if log.options.epoch_column or 2 * adjoining.sum() <= repeats.sum():
         return rows, labels
-    if 2 * repeats.sum() < len(np.unique(labels)) - 1:  # An odd repeat is a resumed epoch.
+    # An odd repeat is a resumed epoch, and a log may evaluate many times in its only epoch.
+    if repeats.all() or 2 * repeats.sum() < len(np.unique(labels)) - 1:
         return rows, labels
     if log.options.on_restart == "resume":
         last = np.append(~repeats, True)

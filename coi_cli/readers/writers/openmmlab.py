@@ -103,6 +103,8 @@ def adapt(table: Table, options: ReadOptions) -> Table:
     counter, counts = _counter(table, is_training, is_mmcv)
     unused = {"mode", "epoch", "iter", "step", *_TIMINGS} - {counter}
     table = table.with_hints(planned=_planned(table, counter), step_unit=STEP)
+    if table.path.parent.name == "vis_data" and table.path.name != "scalars.json":
+        table = table.with_hints(secondary=True)  # MMEngine writes the same rows to two files.
     return _described(
         table.with_columns({counter: pa.array(counts, from_pandas=True)}, unused), scores
     )
