@@ -225,7 +225,7 @@ def test_lightgbm_says_whether_it_stopped_early(write, capsys, patience, stopped
         ({"max_epochs": 5}, [0, 1, 2, 3, 4]),
         ({"max_epochs": 15, "check_val_every_n_epoch": 3}, [2, 5, 8, 11, 14]),
         ({"max_steps": 10, "val_check_interval": 2}, [0.25, 0.5, 0.75, 1, 1.25]),
-        ({"max_steps": 5, "val_check_interval": 1}, [0.125, 0.25, 0.375, 0.5, 0.625]),
+        ({"max_steps": 5, "val_check_interval": 1}, [0.2, 0.4, 0.6, 0.8, 1]),
     ],
 )
 def test_lightnings_bar_gives_each_evaluation_once(write, capsys, pace, epochs):

@@ -34,6 +34,6 @@ def about_counter(counter: str, counts: Floats) -> str | None:
 
 
 def about_bar(values: Floats) -> str | None:
-    if len(values) > 1 and values[-1] == values[-2]:
+    if (np.diff(values) == 0).any():
         return "its progress bar repeats a value, which may be stale"
     return None

@@ -161,14 +161,15 @@ def _trimmed(label: str, is_linked: bool) -> str:
     def telling(word: str) -> bool:
         meaning = parse_name(word)
         first = normalise(word).partition(" ")[0]
-        return bool(meaning.split or meaning.mode or first in {*_MODIFIERS, RATE, "learning"})
+        is_known = meaning.split or meaning.mode or first in {*_MODIFIERS, RATE, "learning"}
+        return bool(is_known or not word.isascii())
 
     words = label.split()
     if not (is_linked or telling(words[-1]) or words[-1] == "rate"):
         return ""
     first = next((at for at, word in enumerate(words) if telling(word)), None)
     if first is None:
-        return words[-1] if label.isascii() else " ".join(words[-3:])
+        return words[-1]
     # "Training finished with loss" names a loss, and "val focal loss" a kind of one.
     while len(words) - first > 3 or any(own.lower() in _LINKING for own in words[first:]):
         first += 1

@@ -49,7 +49,8 @@ def detect_log(source: Source) -> Format:
     kind, text = detect(source), source.opening
     if kind is Format.JSON and source.suffix not in _JSON_SUFFIXES and not _stays_json(text):
         return Format.PRINTED
-    if kind is Format.DELIMITED and _names_its_numbers(text):
+    # detectron2 logs its results as rows of a table, each behind this word.
+    if kind is Format.DELIMITED and (_names_its_numbers(text) or " copypaste: " in text):
         return Format.PRINTED
     if kind is Format.DELIMITED and source.suffix not in (".csv", ".tsv"):
         is_text = (

@@ -33,6 +33,7 @@ class ProgressBar(Printout):
         """The training bar as it was at an evaluation whose values may be still to come."""
         self._moves, self._is_scored, self._is_shown = 0, False, False
         self._shares: list[float] = []
+        self._batches = 0
 
     def take(self, found: re.Match[str]) -> None:
         if not found["epoch"]:
@@ -69,8 +70,8 @@ class ProgressBar(Printout):
         values.pop("v_num", None)
         if at and any(parse_name(name).is_held_out for name in values):
             batches = int(at["of"]) if (at["of"] or "").isdecimal() else 0
-            share = (int(at["batch"]) / batches) if batches else np.nan
-            self._shares.append(share)
+            self._batches = max(self._batches, batches)  # max_steps may cut the last epoch short.
+            self._shares.append(int(at["batch"]) / self._batches if batches else np.nan)
             self.evaluated(values | {"epoch": float(at["epoch"])})
 
 
