@@ -74,7 +74,7 @@ def test_links_lead_somewhere():
 
 def test_every_command_and_output_column_is_in_the_manual(coi):
     manual = (ROOT / "docs" / "commands.md").read_text("utf-8")
-    commands = re.findall(r"^  (\w+)  ", coi("--help").out.partition("Commands:")[2], re.MULTILINE)
+    commands = re.findall(r"^  (\w+)  ", coi("--help").out.partition("Decide")[2], re.MULTILINE)
     assert len(commands) >= 10 and all(f"`coi {name}`" in manual for name in commands)
     for command in (
         "evaluate",

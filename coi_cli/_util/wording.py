@@ -25,9 +25,10 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
 
 
-def gpu_hours(hours: float) -> str | None:
+def hours_in_words(hours: float, gpus: int) -> str | None:
     """None if they are unknown, or too few to show."""
-    return f"{hours:,.{1 if hours >= 1 else 3}f} GPU hours" if hours >= 0.0005 else None
+    unit = "GPU hours" if gpus > 1 else "hours"
+    return f"{hours:,.{1 if hours >= 1 else 3}f} {unit}" if hours >= 0.0005 else None
 
 
 def natural_order(name: str) -> str:

@@ -10,6 +10,7 @@ import typer
 
 import coi_cli
 from coi_cli.cli import (
+    budget,
     convert,
     evaluate,
     explain,
@@ -25,27 +26,29 @@ from coi_cli.cli import (
     watch,
 )
 from coi_cli.cli.console import BAD_INPUT, spoken
+from coi_cli.cli.help_page import with_jobs
 from coi_cli.cli.options import add_command, new_app, with_bare_plot_filled
 from coi_cli.errors import CoiError
 
 INTERRUPTED = 130
 _COLLECTION_THRESHOLDS = 5000, 10, 100
 
+_JOBS = {
+    "Decide when to stop": ("tune", "budget", "sweep", "status", "watch"),
+    "Compare rules and experiments": ("evaluate", "explain", "report", "rules", "predict"),
+    "Read logs": ("runs", "convert", "samples"),
+}
+
 app = new_app(
-    "Know when to stop training. Replay your logs through early-stopping rules, tune them, and "
-    "run the best one.\n\n\b\nExample: coi evaluate runs/"
+    "Know when to stop training, from the logs that you already have. Start with tune for past "
+    "runs, or with status for jobs that are running.\n\n\b\nExample: coi tune runs/",
+    cls=with_jobs(_JOBS),
 )
+add_command(app, tune.tune, first=tune.MOST_USED)
 for command in (
-    *(
-        evaluate.evaluate,
-        tune.tune,
-        sweep.sweep,
-        status.status,
-        watch.watch,
-        explain.explain,
-        report.report,
-    ),
-    *(runs.runs, convert.convert, rules.rules, samples.samples),
+    *(budget.budget, sweep.sweep, status.status, watch.watch),
+    *(evaluate.evaluate, explain.explain, report.report, rules.rules),
+    *(runs.runs, convert.convert, samples.samples),
 ):
     add_command(app, command)
 app.add_typer(predict.app, name="predict")

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -33,8 +33,9 @@ def with_bare_plot_filled(arguments: list[str]) -> list[str]:
     ]
 
 
-def new_app(description: str, completion: bool = True) -> typer.Typer:
+def new_app(description: str, completion: bool = True, cls: Any = None) -> typer.Typer:
     return typer.Typer(
+        cls=cls,
         help=description,
         no_args_is_help=True,
         add_completion=completion,
@@ -63,10 +64,10 @@ def switch(flag: str, description: str) -> Any:
     return typer.Option(flag, help=description, show_default=False)
 
 
-def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
+def add_command(app: typer.Typer, command: Callable[..., None], first: Sequence[str] = ()) -> None:
     """Register a command, with each dataclass parameter spread into its fields' options.
 
-    The dataclass's docstring is their heading in --help.
+    The dataclass's docstring is their heading in --help, where the options `first` lead.
     """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
@@ -97,7 +98,9 @@ def add_command(app: typer.Typer, command: Callable[..., None]) -> None:
     keywords = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in spread]
     run.__dict__["__signature__"] = inspect.Signature(keywords)
     run.__annotations__ = {p.name: p.annotation for p in spread}
-    app.command(command.__name__, help=inspect.getdoc(command), cls=with_headings(headings))(run)
+    app.command(command.__name__, help=inspect.getdoc(command), cls=with_headings(headings, first))(
+        run
+    )
 
 
 Paths = Annotated[
@@ -130,6 +133,7 @@ ScheduleSpec = Annotated[
     str | None,
     option("SPEC", "The learning rate, as in cosine or step:at=50%/75%. Default: the log's."),
 ]
+Details = Annotated[bool, switch("--details", "Show every row, setting and note.")]
 OnNan = Annotated[str, option("stop|skip", "What a NaN or infinite value does.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only results and errors.")]
 Encoding = Annotated[str | None, option("NAME", "Text encoding, if not UTF-8.")]

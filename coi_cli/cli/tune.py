@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from coi_cli.cli import options
+from coi_cli.cli import one_screen, options
 from coi_cli.cli.options import Input, ReplayOptions, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 from coi_cli.errors import CoiError, require_choice
@@ -16,9 +16,10 @@ _FIGURES = ("regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit")
 _AGAINST = ("diff", "diff_low", "diff_high", "p_holm", "regret_diff", "regret_p_holm")
 _OWN = ("setting_regret_pct", "setting_saved_pct")
 _LEGEND = (
-    "The figures on the left score a way of choosing: each run is replayed with a setting chosen "
-    "without it. Those on the right belong to the setting shown, on the runs that chose it."
+    "The figures on the left are held out: each run was replayed with a setting chosen without it. "
+    "Those on the right are of the setting shown, on the runs that chose it."
 )
+MOST_USED = ("max_regret", "framework", "save", "baseline", "metric", "details")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,10 @@ class Aims:
     """What to aim for"""
 
     objective: Annotated[str, option("savings|nemesid", "What to optimise.")] = "savings"
-    max_regret: Annotated[float | None, option("PCT", "Limit on mean regret. Default: 1.")] = None
+    max_regret: Annotated[
+        float | None,
+        option("PCT", "How much of the best value a stop may lose, on average. Default: 1."),
+    ] = None
     max_worst_regret: Annotated[float | None, option("PCT", "Limit on the worst run.")] = None
     max_drop: Annotated[float | None, option("X", "Limit on the mean, in logged units.")] = None
     confidence: Annotated[float | None, option("C", "Certify the mean limit, as in 0.9.")] = None
@@ -49,7 +53,10 @@ def tune(
     framework: Annotated[
         str | None,
         option(
-            "NAME", "keras, lightning, hf, ultralytics, xgboost, lightgbm or catboost.", "--for"
+            "NAME",
+            "Give the lines for that framework's own early stopping: keras, lightning, hf, "
+            "ultralytics, xgboost, lightgbm or catboost.",
+            "--for",
         ),
     ] = None,
     grid: Annotated[str, option("wide|paper", "The values that are tried.")] = "wide",
@@ -62,6 +69,7 @@ def tune(
     plot: Annotated[
         Path | None, option("[FILE]", "Draw regret against savings: .png, .svg or .pdf.")
     ] = None,
+    details: options.Details = False,
     *,
     aims: Aims,
     replay: ReplayOptions,
@@ -77,6 +85,8 @@ def tune(
     from coi_cli.replay.comparison_notes import on_the_comparison
     from coi_cli.replay.significance import unit_of
     from coi_cli.tuning import request
+    from coi_cli.tuning.advice import against_coi, against_yours
+    from coi_cli.tuning.snippets import callback_line
 
     if by is not None:
         require_choice("--by", by, ["group"])
@@ -95,6 +105,13 @@ def tune(
         result.policy.save(save)
     if figure:
         result.plot().save(figure, not out.no_caption)
+    snippet = result.snippet or (callback_line(result, save) if out.for_people else "")
+    if out.for_people and not (details or by or against or per_run or out.sort or out.no_header):
+        below = [*against_yours(result), *against_coi(result, only_if_sure=True)]
+        below += figure_note(figure)
+        notices = [*result.notices, *curves.notices]
+        one_screen.show(out, result.ranking, result.headline, snippet, below, notices)
+        return
     figures = [*_FIGURES, "distance"] if aims.objective == "nemesid" else _FIGURES
     legend = ""
     if by:
@@ -111,20 +128,18 @@ def tune(
             ["rank", "rule", *figures[:2], *figures[4:], "setting", *_OWN],
         )
         if out.for_people:
-            # The sentence above has the recommendation whole; COI's members would fill the page.
+            # COI's members would fill the page, so only the recommendation's are spelled out.
             table = table.assign(setting=[result.settings[rule].brief for rule in table["rule"]])
             legend = _LEGEND if len(curves) > 1 else ""
-    below = [legend, *result.details, result.curves.describe(), result.curves.census()]
+    whole = f"In full, it is {result.policy.setting}." if result.policy.setting.members else ""
+    below = [legend, whole, *result.details, result.curves.describe(), result.curves.census()]
     out.show(
         table,
         brief=brief,
-        above=[
-            result.headline,
-            f"Warning: {result.warning}" if result.warning and out.for_people else "",
-        ],
-        verbatim=result.snippet,
+        above=[result.headline],
+        verbatim=snippet,
         below=below + figure_note(figure),
-        notices=curves.notices + (result.notices[1:] if out.for_people else result.notices),
+        notices=curves.notices + result.notices,
     )
 
 

@@ -124,9 +124,8 @@ def _late_drop(curves: Curves) -> str | None:
         "learning-rate decay" if logged >= guessed else "late drop, as under a learning-rate decay"
     )
     return (
-        f"In {logged + guessed:.0%} of runs the best point follows a {cause}. A rule that stops on "
-        "the plateau before it loses that gain: hold it back, as in warmup=70%. A shorter schedule "
-        "cannot be judged from these logs."
+        f"In {logged + guessed:.0%} of runs the best point follows a {cause}. A stop on the "
+        "plateau before it would lose that gain."
     )
 
 

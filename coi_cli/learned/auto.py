@@ -67,6 +67,12 @@ class AutoModel:
     """By group."""
     one_task: bool = False
     """Its past runs were all of one group, so they go with a run of any name."""
+    is_recalibrated: bool = False
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether it holds something learned from the user's runs."""
+        return bool(self.pasts) or self.is_recalibrated
 
     def past_for(self, group: str | None) -> Past | None:
         return next(iter(self.pasts.values())) if self.one_task else self.pasts.get(group or "")
@@ -137,6 +143,11 @@ class AutoModel:
         enough = [group for group in groups if len(groups[group]) >= FEWEST_PAST][:_MOST_TASKS]
         pasts = {group: Past.of(groups[group][:MOST_PAST]) for group in enough}
         return replace(self, pasts=pasts, one_task=len(groups) == len(pasts) == 1)
+
+    def recalibrated(self, factor: float) -> "AutoModel":
+        """For runs on which a stop costs `factor` times what it did on the public ones."""
+        judges = {kind: replace(j, regrets=j.regrets * factor) for kind, j in self.judges.items()}
+        return replace(self, judges=judges, is_recalibrated=True)
 
 
 def all_inputs(block: Block, where: Places, past: Past | None) -> dict[str, Array]:
@@ -210,6 +221,7 @@ AUTO = Rule(
         AutoModel.from_dict,
         shipped=shipped,
         with_past=AutoModel.with_past,
+        recalibrated=AutoModel.recalibrated,
         decides=_decides,
         tuned_axes={"regret": REGRETS, "warmup": WARMUPS},
     ),

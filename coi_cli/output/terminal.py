@@ -42,7 +42,7 @@ TITLES = {
     "mean_fold_rmse": "mean fold\nRMSE",
     "regret_p_holm": "regret p\n(Holm)",
     "p_holm": "p\n(Holm)",
-    "gpu_hours_saved": "GPU hours\nsaved",
+    "gpu_hours_saved": "hours\nsaved",
     "oracle": "best\npoint",
     "oracle_epoch": "best\nepoch",
 }

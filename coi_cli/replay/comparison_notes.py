@@ -3,8 +3,7 @@
 import pandas as pd
 
 from coi_cli._util.wording import count
-
-_SIGNIFICANT = 0.05
+from coi_cli.replay.significance import SIGNIFICANT, smallest_p
 
 
 def on_the_comparison(table: pd.DataFrame, figure: str, rule: str, unit: str) -> list[str]:
@@ -23,8 +22,7 @@ def on_the_comparison(table: pd.DataFrame, figure: str, rule: str, unit: str) ->
         lines.append(
             "diff counts only the runs that both rules could judge, unlike the columns beside it."
         )
-    # The smallest two-sided p is that of every unit moving the same way.
-    if tests and (least := min(1.0, tests * 2.0 ** (1 - int(units.max())))) > _SIGNIFICANT:
+    if tests and (least := smallest_p(int(units.max()), tests)) > SIGNIFICANT:
         lines.append(
             f"Significance is out of reach: with {count(int(units.max()), unit)} and "
             f"{count(tests, 'comparison')}, no corrected p can be under {least:.2g}."

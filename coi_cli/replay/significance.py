@@ -8,6 +8,13 @@ from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.errors import require_choice
 from coi_cli.scores import TIE_DECIMALS
 
+SIGNIFICANT = 0.05
+
+
+def smallest_p(units: int, tests: int) -> float:
+    """The corrected, two-sided p if every unit moves the same way."""
+    return min(1.0, tests * 2.0 ** (1 - units))
+
 
 def holm(p_values: Floats) -> Floats:
     order = np.argsort(p_values)

@@ -129,6 +129,8 @@ class Learner:
     """Gives the ready-trained model with these finished runs to go by."""
     decides: Callable[[Any, int, int], bool] | None = None
     """Whether the model may speak at this point of this budget. If not, a job need not ask."""
+    recalibrated: Callable[[Any, float], Any] | None = None
+    """The model with its statistic multiplied by a factor."""
     tuned_axes: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
     """What `tune` searches. It is no grid, so `evaluate` replays the rule without hindsight."""
 

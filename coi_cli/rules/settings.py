@@ -46,7 +46,7 @@ class Setting:
     @property
     def needs_policy(self) -> bool:
         """Whether it holds something learned from the user's runs, which its text does not."""
-        return self.rule.needs_fitting or bool(getattr(self.model, "pasts", None))
+        return self.rule.needs_fitting or getattr(self.model, "is_personal", False)
 
     @property
     def uses_train(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from coi_cli._util.wording import count, gpu_hours
+from coi_cli._util.wording import count, hours_in_words
 from coi_cli.cadence import EVALUATION, STEP
 from coi_cli.run import TRAINER
 from coi_cli.sweeps.settings import FEWER_TRIALS
@@ -90,7 +90,7 @@ def details(result: Sweep) -> list[str]:
     rows, several = result.summary.set_index("pruner"), len(result.replayed) > 1
     row, fewer, lines = rows.iloc[0], rows.iloc[rows.index.tolist().index(FEWER_TRIALS)], []
     if result.settings[RECOMMENDED] is not None:
-        if hours := gpu_hours(row["gpu_hours_saved"]):
+        if hours := hours_in_words(row["gpu_hours_saved"], result.request.hardware.gpus):
             lines.append(f"That is {hours}.")
         if not math.isnan(row["held_out_regret_pct"]):
             how = (

@@ -6,10 +6,13 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from coi_cli._util.wording import count, gpu_hours, listing
+from coi_cli._util.wording import count, hours_in_words
 from coi_cli.inspection.caveats import hidden_losses, mixed_cadences, side_remarks, stopped_early
+from coi_cli.notices import Notice, caveat, warning
+from coi_cli.replay.significance import SIGNIFICANT, smallest_p
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.registry import RULES
 from coi_cli.tuning.confidence import fewest_units
@@ -32,6 +35,7 @@ _FROM_A_STUDY = (
 )
 _FEW_RUNS = 20
 _MANY_CUT = 0.3
+_LITTLE_SAVED = 15
 _BAD_RUN = 5
 """A run that loses this many times the limit is worth a notice."""
 
@@ -41,19 +45,35 @@ def _rows(result: Tuning) -> dict[str, Figures]:
 
 
 def notices(result: Tuning) -> list[str]:
-    """The one that matters most comes first."""
+    """Of those with the same weight, the one that matters most comes first."""
     request, runs = result.request, result.per_run
-    return [
+    serious = [
         *([_FROM_A_STUDY] if result.curves.runs[0].origin.trial else []),
         *mismatch(request.framework, result.curves),
         *mixed_cadences(result.curves.runs),
+    ]
+    cautions = [
         *hidden_losses(result.curves, request.budget),
         *risks(runs[runs["rule"] == RECOMMENDED], result.goal),
         *on_the_number_of_runs(result),
+    ]
+    return [
+        *(warning("advice", text) for text in serious),
+        *_shorter_schedule(result),
+        *(caveat("advice", text) for text in cautions),
         *side_remarks(result.curves),
         *result.left_out,
         *_worth_learning(result),
     ]
+
+
+def _shorter_schedule(result: Tuning) -> list[Notice]:
+    runs, saved = result.curves.runs, _rows(result)[RECOMMENDED]["saved_pct"]
+    sample = runs[:: max(1, len(runs) // 200)]
+    late = [run.oracle > 0.8 * len(run) and not run.is_unfinished() for run in sample]
+    if saved >= _LITTLE_SAVED or 2 * sum(late) <= len(late):
+        return []
+    return [caveat("advice", "To see what a shorter schedule would cost, run `coi budget`.")]
 
 
 def _worth_learning(result: Tuning) -> list[str]:
@@ -74,33 +94,64 @@ def headline(result: Tuning) -> str:
             "No recommendation: no run learned, since none improved on its first evaluation. "
             "Check the column that was read, or pass runs that trained."
         )
-    doubt = _doubt(result)
-    if setting.rule is NEVER:
-        shown = "could be certified" if goal.confidence else "is expected to save any training"
-        within = f" within {_limits(goal)}" if _limits(goal) else ""
-        answer = f"no setting {shown}{within}."
+    doubt, figures = _doubt(result), _rows(result)[RECOMMENDED]
+    if result.answer.keeps_baseline:
         return (
-            f"No firm recommendation: {doubt}. So far, {answer}"
-            if doubt
-            else f"Do not stop early: {answer}"
+            f"Keep your {setting}. On these runs it {_trade(figures, result)}, and no other "
+            f"setting did clearly better{_within(goal)}."
         )
-    rule = f"{setting} with its saved model" if setting.needs_policy else str(setting)
+    if setting.rule is NEVER:
+        why = _why_not(result)
+        return (
+            f"No firm recommendation: {doubt}. So far, {why}"
+            if doubt
+            else f"Do not stop early: {why}"
+        )
+    rule = f"{setting.brief} with a saved policy" if _is_too_long(result) else str(setting)
     answer = f"{rule}: {in_words(result.policy)}."
-    is_idle = not _rows(result)[RECOMMENDED]["setting_saved_pct"]
+    is_idle = not figures["setting_saved_pct"]
     if result.public and (len(result.curves) == 1 or is_idle):
         regret, saved = result.public
         answer += " It would not have stopped any run of yours." if is_idle else ""
-        figures = (
-            f"On public runs, such a setting saved {saved:.0f}% of training at a "
-            f"mean regret of {regret:.1f}%."
+        expected = (
+            f"On public runs, such a setting saved {saved:.0f}% of training and lost {regret:.1f}%."
         )
     elif len(result.curves) == 1:
-        figures = f"On this one run, in hindsight, it {_trade(_rows(result)[RECOMMENDED], result)}."
+        expected = f"On this one run, in hindsight, it {_trade(figures, result)}."
     else:
-        trade = _trade(_rows(result)[RECOMMENDED], result)
-        figures = f"Tested on runs it had not seen, this way of choosing {trade}."
+        expected = f"On held-out runs, a setting chosen in this way {_trade(figures, result)}."
     opening = f"No firm recommendation: {doubt}. The best guess is" if doubt else "Use"
-    return f"{opening} {answer} {figures}"
+    return f"{opening} {answer} {expected}"
+
+
+def _is_too_long(result: Tuning) -> bool:
+    setting = result.policy.setting
+    return setting.needs_policy or bool(setting.members)
+
+
+def _why_not(result: Tuning) -> str:
+    runs, goal = result.curves.runs, result.goal
+    if all(run.censored for run in runs):
+        return f"{'these runs are' if runs[1:] else 'this run is'} best at the very end."
+    if failure := _failure(result):
+        return f"{failure}, and no stricter one passed and saved any training."
+    shown = "could be certified" if goal.confidence else "is expected to save any training"
+    return f"no setting {shown}{_within(goal)}."
+
+
+def _failure(result: Tuning) -> str | None:
+    goal, failed = result.goal, result.answer.failed
+    for name, key, unit, limit in [
+        ("mean regret", "regret_pct", "%", goal.regret_limit),
+        ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret),
+        ("mean drop", "drop", "", goal.max_drop),
+    ]:
+        if failed is not None and limit is not None and round(failed[key], 10) > limit:
+            return (
+                f"the first choice failed its check, with a held-out {name} of "
+                f"{failed[key]:.3g}{unit} against a limit of {limit:g}{unit}"
+            )
+    return None
 
 
 def _doubt(result: Tuning) -> str | None:
@@ -117,19 +168,6 @@ def _doubt(result: Tuning) -> str | None:
             "these values lie so near 0, or so far from it, that relative regret means little "
             "here, so set a limit in logged units with `max_drop`"
         )
-    if result.policy.setting.rule is NEVER:
-        return None
-    figures, where = _rows(result)[RECOMMENDED], "on held-out runs" if runs[1:] else "on this run"
-    for name, key, unit, limit in [
-        ("mean regret", "regret_pct", "%", goal.regret_limit),
-        ("worst regret", "worst_regret_pct", "%", goal.max_worst_regret),
-        ("mean drop", "drop", "", goal.max_drop),
-    ]:
-        if limit is not None and round(figures[key], 10) > limit:
-            return (
-                f"{where} the choice failed its check, with a {name} of "
-                f"{figures[key]:.3g}{unit}, past the limit of {limit:g}{unit}"
-            )
     return None
 
 
@@ -143,23 +181,25 @@ def _trade(figures: Figures, result: Tuning) -> str:
     )
 
 
-def _limits(goal: Goal) -> str:
+def _within(goal: Goal) -> str:
     limits = [
         ("a mean regret of {:g}%", goal.regret_limit),
         ("a worst regret of {:g}%", goal.max_worst_regret),
         ("a mean drop of {:g}", goal.max_drop),
     ]
-    return " and ".join(words.format(limit) for words, limit in limits if limit is not None)
+    stated = [words.format(limit) for words, limit in limits if limit is not None]
+    return f" within {' and '.join(stated)}" if stated else ""
 
 
 def details(result: Tuning) -> list[str]:
     setting, curves, goal = result.policy.setting, result.curves, result.goal
-    figures, baseline = _rows(result)[RECOMMENDED], _rows(result).get(BASELINE)
+    figures = _rows(result)[RECOMMENDED]
     lines = []
     if setting.rule is not NEVER:
-        hours, pooled = gpu_hours(figures["gpu_hours_saved"]), figures["pooled_saved_pct"]
+        hours = hours_in_words(figures["gpu_hours_saved"], result.request.hardware.gpus)
+        pooled = figures["pooled_saved_pct"]
         bill = f", or {hours}" if hours else ""
-        lines.append(f"Pooled over all points, the savings are {pooled:.1f}%{bill}.")
+        lines.append(f"Of all these runs' training together, it saves {pooled:.1f}%{bill}.")
         if len(curves.groups) == 1:  # Other tasks may have other units.
             lines[-1] += f" The mean drop in {curves.metrics[0].val} is {figures['drop']:.3g}."
         if setting.uses_budget:
@@ -173,27 +213,56 @@ def details(result: Tuning) -> list[str]:
                 f"With {100 * goal.confidence:g}% confidence, its mean regret on new runs like "
                 f"these is at most {goal.regret_limit:g}%."
             )
-    if baseline:
-        saved, regret = (figures[key] - baseline[key] for key in ("saved_pct", "regret_pct"))
-        lines.append(
-            f"Your baseline, {baseline['setting']}, {_trade(baseline, result)}. Switching "
-            f"changes savings by {saved:+.1f} points and regret by {regret:+.2f}."
-        )
-    return lines + on_the_ranking(result.summary, goal)
+        if failure := _failure(result):
+            lines.append(
+                f"This is a stricter choice, because {failure}. The same runs checked both, so "
+                "the figures may be a little too good."
+            )
+    return lines + against_yours(result) + against_coi(result, only_if_sure=False)
 
 
-def on_the_ranking(summary: pd.DataFrame, goal: Goal) -> list[str]:
-    kept = summary[kept_limits(summary, goal)]
-    ranks, found = summary.set_index("rule")["rank"], []
-    first = kept[kept["rank"] == 1]
-    if len(first) and summary["setting"][0] not in [*first["setting"], NEVER.name]:
-        found.append(
-            f"Held out, {first['rule'].iloc[0]} ranks first, which may be luck: the recommendation "
-            "weighs all the evidence. To use the first, pass it as `rule`."
-        )
-    if "patience" in kept["rule"].tolist() and "coi" in ranks and ranks["patience"] < ranks["coi"]:
-        found.append("Plain patience beats COI on these runs.")
-    return found
+def against_yours(result: Tuning) -> list[str]:
+    figures, yours = _rows(result)[RECOMMENDED], _rows(result).get(BASELINE)
+    if not yours or result.answer.keeps_baseline:
+        return []
+    saved, regret = (figures[key] - yours[key] for key in ("saved_pct", "regret_pct"))
+    return [
+        f"Your baseline, {yours['setting']}, {_trade(yours, result)}. Switching "
+        f"changes savings by {saved:+.1f} points and regret by {regret:+.2f}."
+    ]
+
+
+def against_coi(result: Tuning, only_if_sure: bool) -> list[str]:
+    """By the test that `against` shows."""
+    summary, rows = result.summary, _rows(result)
+    kept = summary["rule"][kept_limits(summary, result.goal)].tolist()
+    if "patience" not in kept or "coi" not in rows or len(result.curves) < 2:
+        return []
+    ours, cois = rows["patience"]["saved_pct"], rows["coi"]["saved_pct"]
+    if ours <= cois:
+        return []
+    units = len(result.curves.groups) if len(result.curves.groups) > 1 else len(result.curves)
+    if smallest_p(units, len(summary) - 1) < SIGNIFICANT:
+        test = result.against("coi").set_index("rule").loc["patience"]
+        if test["p_holm"] < SIGNIFICANT and test["diff"] > 0:
+            return ["Plain patience beats COI on these runs."]
+    unsure = f"Patience saved {ours:.0f}% and COI {cois:.0f}%, but that may be chance."
+    return [] if only_if_sure else [unsure]
+
+
+def ranking(result: Tuning) -> pd.DataFrame:
+    summary, goal = result.summary, result.goal
+    merit = summary["saved_pct"] if goal.objective == "savings" else -summary["distance"]
+    names = summary["rule"].tolist()
+    is_chosen = [result.settings[name] is result.settings[RECOMMENDED] for name in names]
+    notes = np.select(
+        [~kept_limits(summary, goal), is_chosen, merit.round(1) > round(merit.iloc[0], 1)],
+        ["over the limit", "", "not sure to hold on new runs"],
+        "",
+    )
+    figures = ["regret_pct", "saved_pct", *(["distance"] if goal.objective == "nemesid" else [])]
+    table = summary[["rank", "rule", *figures]]
+    return table.assign(note=notes) if any(notes) else table
 
 
 def risks(runs: pd.DataFrame, goal: Goal) -> list[str]:
@@ -203,15 +272,12 @@ def risks(runs: pd.DataFrame, goal: Goal) -> list[str]:
     bad = runs[runs["regret_pct"] > bar]
     if len(bad):
         worst = bad.nlargest(1, "regret_pct").iloc[0]
-        counts = (
-            bad["group"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        )
-        groups = listing(f"{number} in {group}" for group, number in counts.items())
-        where = f" ({groups}; see `by='group'`)" if runs["group"].nunique() > 1 else ""
+        group, most = next(iter(bad["group"].value_counts().sort_index().nlargest(1).items()))
+        where = f", {most:,} of them in {group}" if runs["group"].nunique() > 1 and most > 1 else ""
         found.append(
-            f"The mean hides bad runs: {count(len(bad), 'run')} lost over {bar:g}%{where}. The "
-            f"worst, {worst['run']}, lost {worst['regret_pct']:.1f}%. "
-            "`max_worst_regret` bounds that."
+            f"{len(bad):,} of {count(len(runs), 'run')} lost over {bar:g}%{where}. The worst, "
+            f"{worst['run']}, lost {worst['regret_pct']:.1f}%. To limit that, pass "
+            "`max_worst_regret`."
         )
     return found
 

@@ -1,6 +1,6 @@
 """What a setting should achieve, and which of many does so best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Means:
             fired=np.minimum(self.fired, other.fired),
             worst_regret=np.maximum(self.worst_regret, other.worst_regret),
         )
+
+    def with_losses_of(self, other: "Means") -> "Means":
+        """With the other's losses, where those are larger."""
+        regret, drop = np.maximum(self.regret, other.regret), np.maximum(self.drop, other.drop)
+        return replace(self, regret=regret, drop=drop)
 
     def frontier(self) -> Ints:
         """The settings that no other beats on both regret and savings, most cautious first."""
@@ -71,6 +76,12 @@ class Goal:
     def regret_limit(self) -> float | None:
         unstated = self.max_regret is None and self.max_drop is None
         return USUAL_MAX_REGRET if unstated and self.objective == "savings" else self.max_regret
+
+    def stricter(self, share: float) -> "Goal":
+        """With that share of each limit."""
+        limits = self.regret_limit, self.max_worst_regret, self.max_drop
+        mean, worst, drop = (None if limit is None else share * limit for limit in limits)
+        return replace(self, max_regret=mean, max_worst_regret=worst, max_drop=drop)
 
     def allows(self, regret: Floats, worst_regret: Floats, drop: Floats) -> Flags:
         allowed = np.ones(len(regret), dtype=bool)

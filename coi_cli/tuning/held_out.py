@@ -1,6 +1,6 @@
 """Score each fold's choices on the runs that it did not see."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from coi_cli.errors import require
 from coi_cli.rules.settings import Setting
 from coi_cli.run import Run
 from coi_cli.scores import TIE_DECIMALS, Scoring
+from coi_cli.tuning.folds import Split
 from coi_cli.tuning.goal import USUAL_MAX_REGRET, Goal
 from coi_cli.tuning.outcomes import replay_grids
 from coi_cli.tuning.search import Choice
@@ -48,16 +49,14 @@ def with_names(
 
 
 def score_runs(
-    choices: Sequence[Choice],
-    labels: Sequence[str],
-    baseline: Setting | None,
+    splits: Sequence[Split],
+    settings: Sequence[Mapping[str, Setting]],
     scoring: Scoring,
     hardware: Hardware,
 ) -> pd.DataFrame:
     """One row per run and rule. With no fold to hold out, the only run is scored in hindsight."""
     parts = []
-    for fold, choice in enumerate(choices[:-1] or choices, start=1):
-        split, named = choice.split, with_names(choice, labels, baseline)
+    for fold, (split, named) in enumerate(zip(splits[:-1] or splits, settings, strict=False), 1):
         tested = split.test if split.test.any() else split.searching
         runs = split.folds.pick(tested)
         grids = [setting.as_grid() for setting in named.values()]

@@ -89,9 +89,7 @@ class Prior:
             own.saved,
             self.tables[PATIENCE.name].regret_at(own.saved),
         )
-        # The largest regret and the mean bound the spread, and half of that bound is typical.
-        error = np.sqrt(own.regret * own.worst_regret / 2 / evidence.runs)
-        luck = 0 if grid.rule.needs_fitting else _STANDARD_ERRORS * error
+        luck = 0 if grid.rule.needs_fitting else _STANDARD_ERRORS * _standard_error(own, evidence)
 
         def blend(public: Floats, seen: Floats) -> Floats:
             """Runs that cannot show safety still count where they show a loss."""
@@ -115,3 +113,18 @@ def shipped() -> Prior:
     data = shipped_data("rule_figures")
     tables = {name: PublicTable.from_dict(data[name]) for name in data if name != "credits"}
     return Prior(auto.shipped(), tables)
+
+
+def with_bad_luck(expected: Means, seen: Means, evidence: Evidence) -> Means:
+    """With two standard errors more regret, and one more run that loses everything.
+
+    Among the thousands of settings of many rules, some dodge every bad run by chance.
+    """
+    more = 2 * _standard_error(seen, evidence) + 100 / (evidence.runs + 1)
+    drop = expected.drop + more / 100 * evidence.logged_level
+    return replace(expected, regret=expected.regret + more, drop=drop)
+
+
+def _standard_error(seen: Means, evidence: Evidence) -> Floats:
+    """The largest regret and the mean bound the spread, and half of that bound is typical."""
+    return np.sqrt(seen.regret * seen.worst_regret / 2 / evidence.runs)

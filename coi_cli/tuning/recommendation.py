@@ -10,7 +10,7 @@ from coi_cli._util.parallel import Progress
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.logged_schedule import usual_schedule
-from coi_cli.notices import Notice, as_notices
+from coi_cli.notices import Notice, weightiest_first
 from coi_cli.output.figures.layout import Layout
 from coi_cli.output.notebook import as_html
 from coi_cli.plan import Plan
@@ -22,6 +22,7 @@ from coi_cli.rules.syntax import RuleSpec
 from coi_cli.scores import Scoring
 from coi_cli.tuning import advice, held_out
 from coi_cli.tuning.bound import known_future
+from coi_cli.tuning.checking import Answer, answer
 from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Folds
 from coi_cli.tuning.goal import Goal
@@ -69,7 +70,7 @@ class Tuning:
     """Why some of the rules that were asked for were not tuned."""
     public: tuple[float, float] | None
     """The regret and savings of such a setting on the public collections."""
-    _scored: pd.DataFrame
+    answer: Answer
     _tried: dict[str, Tried]
 
     @property
@@ -84,12 +85,12 @@ class Tuning:
     @property
     def per_run(self) -> pd.DataFrame:
         """One row per run and rule, with the setting that the other folds chose."""
-        return self._scored[_PER_RUN_COLUMNS]
+        return self.answer.scored[_PER_RUN_COLUMNS]
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
         """The recommendation's figures in each group."""
-        own = self._scored[self._scored["rule"] == RECOMMENDED]
+        own = self.answer.scored[self.answer.scored["rule"] == RECOMMENDED]
         return held_out.summarise(own, ["group", "rule"], self.goal, self.request.seed)
 
     def against(self, rule: str, unit: str | None = None) -> pd.DataFrame:
@@ -101,7 +102,7 @@ class Tuning:
         if len(self.curves) < 2:
             raise CoiError("`against` compares held-out runs, and one run leaves none. Pass more.")
         saved, regret = (
-            compare(self._scored, own, rule, unit, self.request.seed).set_index("rule")
+            compare(self.answer.scored, own, rule, unit, self.request.seed).set_index("rule")
             for own in ("saved_pct", "regret_pct")
         )
         return self.summary.join(saved, on="rule").join(
@@ -134,7 +135,7 @@ class Tuning:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        return as_notices([*advice.notices(self), *self.curves.unseen_notices])
+        return weightiest_first([*advice.notices(self), *self.curves.unseen_notices])
 
     @property
     def warning(self) -> str | None:
@@ -146,6 +147,11 @@ class Tuning:
         """With `framework`, the lines that set up its own early stopping."""
         return lines_to_paste(self)
 
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """The summary in brief: one pair of figures, and why a better rule was passed over."""
+        return advice.ranking(self)
+
     def plot(self) -> Layout:
         """Regret against savings, for every rule's best settings."""
         from coi_cli.output.figures.tradeoff import tradeoff
@@ -153,18 +159,7 @@ class Tuning:
         return tradeoff(self)
 
     def _repr_html_(self) -> str:
-        table = self.summary[
-            [
-                "rank",
-                "rule",
-                "regret_pct",
-                "saved_pct",
-                "setting",
-                "setting_regret_pct",
-                "setting_saved_pct",
-            ]
-        ]
-        return as_html([self.headline], table, [*self.details, *self.notices], self.snippet)
+        return as_html([self.headline], self.ranking, [*self.details, *self.notices], self.snippet)
 
     def __repr__(self) -> str:
         return f"<Tuning: {self.headline}>"
@@ -180,15 +175,21 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     choices = choose(
         specs, splits, totals, wide=request.wide, seed=seed, start=start, progress=progress
     )
-    scored = held_out.score_runs(choices, labels, request.baseline, scoring, request.hardware)
-    final = choices[-1]
-    summary = held_out.ranked(held_out.summarise(scored, ["rule"], goal, seed), goal)
-    settings = held_out.with_names(final, labels, request.baseline)
+    named = [held_out.with_names(choice, labels, request.baseline) for choice in choices]
+
+    def score(settings: Sequence[Setting]) -> pd.DataFrame:
+        alone = [{RECOMMENDED: setting} for setting in settings]
+        return held_out.score_runs(splits, alone, scoring, request.hardware)
+
+    scored = held_out.score_runs(splits, named, scoring, request.hardware)
+    found, final = answer(choices, totals, request.baseline, scored, score), choices[-1]
+    summary = held_out.ranked(held_out.summarise(found.scored, ["rule"], goal, seed), goal)
+    settings = named[-1] | {RECOMMENDED: found.setting}
     summary.insert(0, "rank", summary.pop("rank"))
     summary.insert(2, "setting", [str(settings[label]) for label in summary["rule"]])
     summary["held_out"] = len(curves) > 1
 
-    own = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: final.figures[final.winner]}
+    own = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: found.figures}
     if request.baseline:
         row = summary[summary["rule"] == BASELINE].iloc[0]
         own[BASELINE] = row["regret_pct"], row["saved_pct"]
@@ -198,14 +199,14 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     stored |= {"hold_out": request.hold_out if len(curves) > 1 else None, "goal": asdict(goal)}
     schedule = usual_schedule([run.plan.schedule for run in curves], final.split.budgets.longest)
     plan = Plan(curves.metrics[0], curves.runs[0].plan.unit, curves.cadence, schedule=schedule)
-    policy = Policy(final.recommended, plan, final.split.budgets, stored)
+    policy = Policy(found.setting, plan, final.split.budgets, stored)
     tried = dict(zip(labels, final.tried, strict=True))
     public = None
     if start and (
-        known := start.prior.public(final.recommended.as_grid(), start.evidence(final.split))
+        known := start.prior.public(found.setting.as_grid(), start.evidence(final.split))
     ):
         public = float(known[1][0]), float(known[0][0])
-    return Tuning(curves, request, policy, summary, settings, left_out, public, scored, tried)
+    return Tuning(curves, request, policy, summary, settings, left_out, public, found, tried)
 
 
 def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], list[str]]:
@@ -222,6 +223,6 @@ def _usable(specs: Sequence[RuleSpec], curves: Curves) -> tuple[list[RuleSpec], 
             f"about {learner.enough_runs}. There are only {len(curves)}."
         )
         if len(specs) == 1:
-            raise CoiError(f"{too_few} Use `rules='patience'`, or leave `rule` out.")
+            raise CoiError(f"{too_few} Use `rules='patience'`, or leave `rules` out.")
         notices.append(f"{too_few} It is left out.")
     return usable, notices

@@ -75,7 +75,9 @@ def tune(
     goal = Goal(objective, max_regret, max_worst_regret, max_drop, confidence)
     scoring, hardware = Scoring(epoch_weight, error_weight, keep), Hardware(seconds_per_epoch, gpus)
     if framework and rules:
-        raise CoiError("`framework` searches the framework's own rule, patience. Leave `rule` out.")
+        raise CoiError(
+            "`framework` searches the framework's own rule, patience. Leave `rules` out."
+        )
     asked = [frameworks.expressible(framework, curves)] if framework else parse_rules(rules)
     start = _prior(prior, goal)
     if start and not (framework or rules):

@@ -19,9 +19,9 @@ from coi_cli.tuning.cross_fitting import learn
 from coi_cli.tuning.experience import Experience
 from coi_cli.tuning.fold_totals import FoldTotals
 from coi_cli.tuning.folds import Split
-from coi_cli.tuning.goal import Means
+from coi_cli.tuning.goal import Goal, Means
 from coi_cli.tuning.outcomes import replay_grids
-from coi_cli.tuning.prior import Evidence, Prior
+from coi_cli.tuning.prior import Evidence, Prior, with_bad_luck
 from coi_cli.tuning.soundness import unsound
 
 DO_NOT_STOP = Setting(NEVER)
@@ -31,8 +31,6 @@ _RUNS_PER_GROUP = 5
 """Of a new task, another task's runs say no more than this many would."""
 _RUNS_TO_RULE_OUT = 5
 """A setting that saved nothing on this many runs is not worth a recommendation."""
-_RUNS_FOR_ANY_RULE = 100
-"""With fewer, a default rule that has no public figures is ranked but not recommended."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,8 @@ class Tried:
     means: Means
     expected: Means
     """On the next run. With no prior, that is `means`."""
+    in_contest: Means
+    """What it must win by. A rule with no public record is charged for the luck it may have had."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,8 @@ def choose(
     with_members = [(g, split.budgets) for split, own in grids.items() for g in own if g.members]
     totals.replay(with_members, progress, "Replaying COI")
 
+    proven = {spec.rule.name for spec in specs} & set(start.prior.tables if start else ())
+
     def in_split(split: Split) -> Choice:
         tried, evidence = [], start.evidence(split) if start else None
         for grid in grids[split]:
@@ -113,12 +115,17 @@ def choose(
             else:
                 means = totals.means((grid, split.budgets), split.searching)
             expected = start.prior.expected(grid, means, evidence) if start and evidence else means
-            tried.append(Tried(grid, means, expected))
-        any_rule = evidence is None or evidence.sound_runs >= _RUNS_FOR_ANY_RULE
-        eligible = [
-            n for n, own in enumerate(specs) if any_rule or own.named or own.rule is PATIENCE
-        ]
-        return _pick(tried, eligible or range(len(specs)), split, totals)
+            is_unproven = grid.rule.name not in proven and not grid.rule.needs_fitting
+            wary = evidence and proven and is_unproven
+            tried.append(
+                Tried(
+                    grid,
+                    means,
+                    expected,
+                    with_bad_luck(expected, means, evidence) if evidence and wary else expected,
+                )
+            )
+        return pick(tried, split, totals, totals.goal)
 
     return list(in_parallel(in_split, splits, progress, "Choosing in each fold"))
 
@@ -137,17 +144,23 @@ def _with_members(search: Search, split: Split, totals: FoldTotals) -> Grid:
     return replace(search.grid, members=tuple(members))
 
 
-def _pick(tried: list[Tried], eligible: Sequence[int], split: Split, totals: FoldTotals) -> Choice:
-    goal = totals.goal
-    numbers = [goal.best(own.expected) for own in tried]
-    if len(split.runs) >= _RUNS_TO_RULE_OUT:
-        numbers = [
-            at if at is not None and (own.means.saved[at] or own.expected is own.means) else None
-            for own, at in zip(tried, numbers, strict=True)
-        ]
+def pick(tried: list[Tried], split: Split, totals: FoldTotals, goal: Goal) -> Choice:
+    """`goal` is that of `totals`, or a stricter one."""
+
+    def best(rule: Tried, expected: Means) -> int | None:
+        # However a setting does on public runs, it must also keep the limits on these.
+        at = goal.best(expected.with_losses_of(rule.means))
+        is_ruled_out = len(split.runs) >= _RUNS_TO_RULE_OUT and rule.expected is not rule.means
+        return None if at is None or (is_ruled_out and not rule.means.saved[at]) else at
+
+    numbers = [best(rule, rule.expected) for rule in tried]
+    entries = [
+        at if rule.in_contest is rule.expected else best(rule, rule.in_contest)
+        for rule, at in zip(tried, numbers, strict=True)
+    ]
 
     def standing(rule: int) -> tuple[float, float, bool]:
-        own, number = tried[rule], numbers[rule]
+        own, number = tried[rule], entries[rule]
         if number is None:
             return -np.inf, 0.0, False
         regret = round(float(own.expected.regret[number]), TIE_DECIMALS)
@@ -158,11 +171,14 @@ def _pick(tried: list[Tried], eligible: Sequence[int], split: Split, totals: Fol
         return merit, -regret, own.grid.rule is PATIENCE
 
     # Picked before any test, so that the winner's certificate needs no correction either.
-    winner = max(eligible, key=standing)
+    winner = max(range(len(tried)), key=lambda n: (*standing(n), numbers[n] is None))
+    numbers[winner] = entries[winner]
     if goal.confidence is not None:
         numbers = [_certified(own, split, totals) for own in tried]
     settings = [
-        DO_NOT_STOP if number is None else own.grid.setting(number).without_idle_values()
+        DO_NOT_STOP
+        if number is None
+        else _in_the_users_terms(own.grid.setting(number), totals.goal)
         for own, number in zip(tried, numbers, strict=True)
     ]
     figures = [
@@ -170,6 +186,19 @@ def _pick(tried: list[Tried], eligible: Sequence[int], split: Split, totals: Fol
         for own, at in zip(tried, numbers, strict=True)
     ]
     return Choice(split, tried, settings, figures, winner)
+
+
+def _in_the_users_terms(setting: Setting, goal: Goal) -> Setting:
+    """Where runs allow auto more than the limit, its model is corrected and not its regret."""
+    rule, limit = setting.rule, goal.regret_limit
+    if rule.learner and rule.learner.recalibrated and limit is not None:
+        stated = max(limit, rule.all_params[rule.threshold].low)
+        if (tuned := setting[rule.threshold]) > stated:
+            model = rule.learner.recalibrated(setting.model, stated / tuned)
+            setting = replace(
+                setting, values={**setting.values, rule.threshold: stated}, model=model
+            )
+    return setting.without_idle_values()
 
 
 def _certified(tried: Tried, split: Split, totals: FoldTotals) -> int | None:

@@ -23,7 +23,7 @@ def in_words(policy: Policy) -> str:
     elif name == "mne":
         words = f"stop after {_span(policy, setting['m'])}"
     elif setting.rule.learned:
-        words = "stop once a model expects too little gain from the rest of the budget"
+        words = "stop once little more gain is expected"
     elif setting.rule.has_members:
         words = "stop when two overfitting indicators agree"
     else:

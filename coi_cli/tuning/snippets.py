@@ -6,7 +6,9 @@ import json
 from typing import TYPE_CHECKING
 
 from coi_cli.cadence import EPOCH
+from coi_cli.column_names import parse_name
 from coi_cli.curves import Curves
+from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.run import Run
 from coi_cli.tuning.frameworks import BOOSTERS
@@ -19,6 +21,8 @@ _PREFIXES = {"keras": "val_", "hf": "eval_"}
 
 def lines_to_paste(result: Tuning) -> str:
     framework, setting = result.request.framework, result.policy.setting
+    if result.answer.keeps_baseline:
+        return ""
     if framework == "ultralytics":
         n = setting["n"] if setting.rule is PATIENCE else 0
         is_v5 = result.curves.runs[0].origin.tool == "yolov5"
@@ -130,3 +134,17 @@ def mismatch(framework: str | None, curves: Curves) -> list[str]:
         if name not in ("val_loss", "eval_loss"):
             return [f'The lines monitor "{name}". Change that if your job logs another name.']
     return []
+
+
+def callback_line(result: Tuning, saved_as: object) -> str:
+    """How to run the recommendation in coi's own callback, where no framework was named."""
+    setting, metric = result.policy.setting, result.policy.metric
+    if setting.rule is NEVER or result.answer.keeps_baseline or result.request.framework:
+        return ""
+    monitor = "" if parse_name(metric.val).is_loss else f", monitor={json.dumps(metric.val)}"
+    if saved_as:
+        return f"callbacks = [CoiStopping({json.dumps(str(saved_as))})]"
+    line = f'callbacks = [CoiStopping("{setting}"{monitor})]'
+    if setting.needs_policy or len(line) > 80:
+        return 'callbacks = [CoiStopping("policy.json")]  # Write it with --save policy.json'
+    return line

@@ -1,0 +1,2 @@
+def budget() -> None:
+    """x"""
