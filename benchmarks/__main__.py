@@ -4,7 +4,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("speed", "live", "logs", "advice", "pruning", "status", "savings", "prediction")
+SUITES = (
+    "speed",
+    "live",
+    "logs",
+    "advice",
+    "pruning",
+    "status",
+    "savings",
+    "lengths",
+    "prediction",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("suites", nargs="*", help=f"{', '.join(SUITES)}. Default: all.")

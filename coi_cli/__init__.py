@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from coi_cli.inspection.joining import join_settings
     from coi_cli.inspection.overview import list_runs
     from coi_cli.jobs.status import Status, status
+    from coi_cli.lengths.planning import Budget, budget
     from coi_cli.live.stopper import Stopper
     from coi_cli.policy import Policy
     from coi_cli.readers import read_curves
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Block",
+    "Budget",
     "CoiError",
     "Curves",
     "Evaluation",
@@ -41,6 +43,7 @@ __all__ = [
     "Sweep",
     "Tuning",
     "__version__",
+    "budget",
     "evaluate",
     "explain",
     "join_settings",
@@ -69,6 +72,7 @@ _MODULES = {
     "inspection.joining": "join_settings",
     "inspection.overview": "list_runs",
     "jobs.status": "Status status",
+    "lengths.planning": "Budget budget",
     "live.stopper": "Stopper",
     "policy": "Policy",
     "readers": "read_curves",

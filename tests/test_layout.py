@@ -22,7 +22,7 @@ LAYERS = [
     "rules.registry rules.syntax rules.plugins policy",
     "live readers",
     "inspection watch",
-    "output replay tuning sweeps experiments jobs",
+    "output replay tuning sweeps experiments jobs lengths",
     "report",
     "cli __init__ __main__",
 ]

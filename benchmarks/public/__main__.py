@@ -1,11 +1,11 @@
-"""Refit the package's data: python -m benchmarks.public DATA [auto|sweeps|status]..."""
+"""Refit the package's data: python -m benchmarks.public DATA [auto|sweeps|status|lengths]..."""
 
 import json
 import sys
 from pathlib import Path
 
 import coi_cli
-from benchmarks.public import fit_auto, fit_status, fit_sweeps
+from benchmarks.public import fit_auto, fit_lengths, fit_status, fit_sweeps
 from benchmarks.public.collections import read_collections, read_scheduled
 
 
@@ -38,3 +38,8 @@ if not wanted or "status" in wanted:
         {name: own.to_dict() for name, own in models.items()},
         [*everything, *with_rates],
     )
+
+
+if not wanted or "lengths" in wanted:
+    sources = [s for s in fit_lengths.read_sources(Path(sys.argv[1])) if s.may_fit]
+    save("length_law", {"constants": vars(fit_lengths.fit(sources))}, sources)

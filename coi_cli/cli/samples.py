@@ -8,7 +8,7 @@ import typer
 from coi_cli._util.atomic_files import write_atomically
 from coi_cli.errors import CoiError
 
-_FILES = ("curves.parquet", "small.csv", "settings.csv", "README.md")
+_FILES = ("curves.parquet", "small.csv", "settings.csv", "lengths.csv", "parsers.csv", "README.md")
 _PACKAGE = Path(__file__).parent.parent
 
 

@@ -22,3 +22,7 @@ _COLOURS = {
 def colour_of(label: str, neutral: str = INK) -> str:
     """`label` is a rule as it was typed. Rules outside the scheme get the neutral colour."""
     return _COLOURS.get(label.partition(":")[0].strip().lower(), neutral)
+
+
+BAND = "#0077BB"
+"""A prediction and its interval."""

@@ -16,6 +16,7 @@ from coi_cli.output.palette import colour_of
 from coi_cli.run import Run
 
 if TYPE_CHECKING:
+    from coi_cli.lengths.planning import Budget
     from coi_cli.replay.explanation import Explanation
 
 _HEIGHT = 16
@@ -103,3 +104,28 @@ def draw_band(band: Band, width: int) -> Text:
         plotext.plot(band.points.tolist(), band.predicted.tolist(), marker="-")
     plotext.plot(band.view.points.tolist(), band.view.val.tolist(), marker="hd")
     return Text(_framed(last, band.limits, 0))
+
+
+def draw_lengths(result: Budget, width: int) -> Text:
+    """The first recipe's best value by length, on a logarithmic axis. O is a run."""
+    recipe = result.recipes[0]
+    band = result.band(recipe)
+    places = np.linspace(*np.log(band["ratio"].iloc[[0, -1]]), 2 * width)
+    low, middle, high = (
+        np.interp(places, np.log(band["ratio"]), band[name])
+        for name in ("lower", "predicted_best", "upper")
+    )
+    plotext.clear_figure()
+    plotext.limit_size(False, False)
+    plotext.plot_size(width, _HEIGHT - 3)
+    levels = np.linspace(low, high, _HEIGHT)
+    plotext.scatter(np.tile(places, _HEIGHT).tolist(), levels.ravel().tolist(), marker="░")
+    plotext.plot(places.tolist(), middle.tolist(), marker="-")
+    plotext.scatter(np.log(recipe.ratios).tolist(), recipe.logged_bests, marker="O")
+    marks = recipe.marks(band["ratio"])
+    plotext.xticks(
+        np.log(np.divide(marks, recipe.curve.length)).tolist(), [f"{n:,}" for n in marks]
+    )
+    plotext.xlabel(f"{recipe.longest.counter}s (O is a run of yours)")
+    lines = plotext.uncolorize(plotext.build()).rstrip().split("\n")
+    return Text("\n".join(line.rstrip() for line in lines))

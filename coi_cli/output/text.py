@@ -12,6 +12,7 @@ from coi_cli.output.controls import visible
 _FIXED_DECIMALS = {
     "nemesid": 3,
     "diff": 3,
+    "change_pct": 1,
     "saved_pct": 1,
     "pooled_saved_pct": 1,
     "winner_kept_pct": 0,

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 import coi_cli
-from coi_cli.errors import import_extra
+from coi_cli.errors import CoiError, import_extra
+from coi_cli.lengths.planning import budget
 from coi_cli.output import text
 from coi_cli.output.controls import visible
 from coi_cli.output.figures import ranking, runs, tradeoff
@@ -62,7 +63,7 @@ def render(
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     curves, by_group = tuning.curves, tuning.by_group
     worst_groups = by_group.sort_values("regret_pct", ascending=False, kind="stable")
-    notices = [*curves.notices, *advice.notices(tuning), *evaluation.notices]
+    notices = [*curves.notices, *tuning.notices, *evaluation.notices]
     typical, worst = _examples(tuning)
     page: str = template.render(
         curves=curves,
@@ -86,6 +87,7 @@ def render(
         stability=_table(stability.summary.sort_values("rule")),
         stability_boxes=_pictures(ranking.nemesid_boxes(stability, 0, 4 * _MOST_POINTS)),
         spreads=_stop_spreads(stability),
+        lengths=_lengths(tuning, spoken),
         typical=typical,
         worst=worst,
         command=command,
@@ -93,6 +95,25 @@ def render(
         inputs=curves.files[:_MOST_ROWS],
     )
     return page.encode(errors="replace")
+
+
+def _lengths(tuning: Tuning, spoken: Callable[[str], str]) -> dict[str, Any]:
+    """What other lengths would give, or why these runs cannot say."""
+    request = tuning.request
+    try:
+        result = budget(tuning.curves, budget=request.budget, **vars(request.hardware))
+    except CoiError as error:
+        return {"lines": [spoken(str(error))], "table": None}
+    if all(recipe.mismatch for recipe in result.recipes):
+        return {"lines": [spoken(result.notices[0])], "table": None}
+    result = replace(result, recipes=[r for r in result.recipes if not r.mismatch][:_EXAMPLES])
+    return {
+        "lines": list(
+            map(spoken, [*result.headline.splitlines(), *result.details, *result.notices])
+        ),
+        "table": _table(result.table.drop(columns="gpu_hours")),
+        "figure": _pictures(result.plot()),
+    }
 
 
 def _table(frame: pd.DataFrame) -> dict[str, Any]:

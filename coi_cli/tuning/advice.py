@@ -118,6 +118,8 @@ def headline(result: Tuning) -> str:
         )
     elif len(result.curves) == 1:
         expected = f"On this one run, in hindsight, it {_trade(figures, result)}."
+    elif result.answer.failed is not None:
+        expected = f"A bolder setting failed its check, and this one {_trade(figures, result)}."
     else:
         expected = f"On held-out runs, a setting chosen in this way {_trade(figures, result)}."
     opening = f"No firm recommendation: {doubt}. The best guess is" if doubt else "Use"

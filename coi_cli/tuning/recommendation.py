@@ -187,7 +187,9 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     settings = named[-1] | {RECOMMENDED: found.setting}
     summary.insert(0, "rank", summary.pop("rank"))
     summary.insert(2, "setting", [str(settings[label]) for label in summary["rule"]])
-    summary["held_out"] = len(curves) > 1
+    # The runs that failed a first choice also picked the stricter one.
+    is_rechosen = (summary["rule"] == RECOMMENDED) & (found.failed is not None)
+    summary["held_out"] = (len(curves) > 1) & ~is_rechosen
 
     own = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: found.figures}
     if request.baseline:

@@ -1,8 +1,10 @@
 """The cases of faults/README.md, on its own files. The expected values are that page's."""
 
+import zlib
+
 import pytest
 
-from coi_cli import CoiError, read_curves
+from coi_cli import CoiError, Curves, evaluate, read_curves, tune
 
 READINGS = [
     ("k_steps.log", {}, 8, 8),
@@ -60,3 +62,17 @@ def test_healthy_runs_are_not_stopped(faults, coi):
     for name in ("ranks.log", "ranks_srun.log", "k_steps.log", "kfold.log"):
         watched = coi("watch", "--rule", "patience:n=3", stdin=(faults / name).read_bytes())
         assert "Stop" not in watched.out
+
+
+def test_tunes_answers(faults, reference):
+    fine_tunes = tune(faults / "hf_fine_tunes", framework="hf")
+    assert fine_tunes.headline.startswith("Do not stop") and not fine_tunes.snippet
+    boosted = tune(
+        faults / "xgboost_runs", "patience:min_delta=0,warmup=0", baseline="patience:n=50"
+    )
+    assert boosted.headline.startswith("Keep your patience:n=50")
+    runs = read_curves(reference / "curves" / "deepobs.parquet").runs
+    halves = [Curves([r for r in runs if zlib.crc32(r.name.encode()) % 2 == n]) for n in (0, 1)]
+    for seen, unseen in (halves, halves[::-1]):
+        policy = tune(seen, ["paper", "patience"]).policy
+        assert evaluate(unseen, policy=policy).summary["regret_pct"][0] <= 1.3

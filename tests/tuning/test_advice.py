@@ -10,7 +10,7 @@ from coi_cli import tune
 def test_the_recommendation_comes_first_and_the_table_fits(coi, write):
     result = coi("tune", write("runs.csv", tidy_csv(overfitting_runs(30))), "--format", "table")
     assert result.out.startswith("Use ")
-    assert "on runs it had not seen" in result.words
+    assert "On held-out runs" in result.words
     assert max(map(len, result.out.splitlines())) <= 80
     assert "already stopped" not in result.words and "are few" not in result.words
 
@@ -57,7 +57,8 @@ def test_a_choice_that_fails_its_check_is_not_called_safe_and_ranks_last():
     """Only the last run gains late, so whenever it is held out the others choose too soon."""
     runs = [[2, 1] + [1] * 18] * 9 + [[2, 1] + [1] * 10 + [0.5] * 8]
     result = tune(make_curves(*runs), ["mne:m=2/15", "mne:m=18"], prior="none")
-    assert result.headline.startswith("No firm recommendation") and "failed" in result.headline
+    assert result.headline.startswith("Do not stop early") and "failed" in result.headline
+    assert str(result.policy.setting) == "never" and not result.summary["held_out"][0]
     rows = result.summary.set_index("rule")
     assert rows["rank"]["mne:m=18"] == 1 and rows["saved_pct"]["mne:m=2/15"] > 25
     assert rows["setting_saved_pct"]["mne:m=2/15"] == 25
@@ -141,12 +142,12 @@ def test_unfinished_runs_do_not_outweigh_the_public_ones():
     assert waits[0] < 0.1 < 0.25 < waits[1]
 
 
-@pytest.mark.parametrize(("runs", "is_plain"), [(99, True), (300, False)])
+@pytest.mark.parametrize(("runs", "is_plain"), [(60, True), (300, False)])
 def test_a_rule_without_public_figures_needs_many_runs(runs, is_plain):
     """Nothing is to lose after point 2, but only the training curve's plateau shows that soon."""
     val = [2, 1, *([1] * 98)]
     curves = make_curves(*(make_run(val, [1] * 100, f"r{n}") for n in range(runs)))
-    setting = tune(curves, max_regret=30).policy.setting
+    setting = tune(curves, ["patience:n=60", "mne"], max_regret=1.5).policy.setting
     assert (setting.rule.name in ("auto", "patience")) == is_plain
 
 

@@ -60,7 +60,7 @@ def test_figures_come_from_settings_chosen_on_the_other_folds():
 
 
 def test_pooled_savings_weigh_each_run_by_its_length():
-    curves = make_curves([1] * 10, [1] * 10, [1] * 80)
+    curves = make_curves([2] + [1] * 9, [2] + [1] * 9, [2] + [1] * 79)
     row = tune(curves, "mne:m=5").summary.iloc[0]
     assert row["pooled_saved_pct"] == pytest.approx(100 * (1 - 15 / 100))
     assert row["saved_pct"] == pytest.approx((50 + 50 + 93.75) / 3)
@@ -87,7 +87,7 @@ def test_on_new_groups_a_learned_rule_must_lead_clearly(hold_out, stop, winner):
             learner=learner,
         )
     )
-    runs = [make_run([1] + [2] * 9, name=f"r{n}", group=f"g{n % 4}") for n in range(12)]
+    runs = [make_run([1.0001, 1] + [2] * 8, name=f"r{n}", group=f"g{n % 4}") for n in range(12)]
     result = tune(make_curves(*runs), ["mne:m=5", "told:warmup=0"], hold_out=hold_out)
     assert result.policy.setting.rule.name == winner
 
@@ -116,7 +116,8 @@ def test_a_folds_own_runs_cannot_change_its_setting(options):
     if "rules" in options:
         needs("xgboost")
     runs = overfitting_runs(60, groups=6)
-    before = tune(make_curves(*runs), folds=3, **options).per_run
+    first = tune(make_curves(*runs), folds=3, **options)
+    before = first.per_run
     held_out = sorted(set(before.query("fold == 1")["run"]))
     # Other values, scale and length. One run stays, so its stop also shows the fold's model.
     other = overfitting_runs(60, points=200, seed=1)
@@ -124,7 +125,12 @@ def test_a_folds_own_runs_cannot_change_its_setting(options):
         replace(new, group=old.group, val=new.val * 50) if old.name in held_out[1:] else old
         for old, new in zip(runs, other, strict=True)
     ]
-    after = tune(make_curves(*changed), folds=3, **options).per_run
+    second = tune(make_curves(*changed), folds=3, **options)
+    after = second.per_run
+    if "never" in map(str, (first.policy.setting, second.policy.setting)) or not (
+        first.summary["held_out"][0] and second.summary["held_out"][0]
+    ):  # The answer was made stricter or withdrawn, which the summary says.
+        before, after = (rows[rows["rule"] != "recommended"] for rows in (before, after))
     own, chosen = before["fold"] == 1, ["run", "rule", "setting"]
     assert before[own][chosen].equals(after[own][chosen])
     kept = before["run"] == held_out[0]

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 from coi_cli.errors import CoiError
 from coi_cli.output.figures.layout import Layout, Panel, short
 from coi_cli.output.forecast_band import Band
-from coi_cli.output.palette import INK
+from coi_cli.output.palette import BAND, INK
 
 if TYPE_CHECKING:
     from coi_cli.jobs.status import Status
 
 _MOST_RUNS = 12
-_BLUE = "#0077BB"
 
 
 def status_figure(result: Status) -> Layout:
@@ -36,10 +35,10 @@ def _draw(result: Status, row: int, axes: Any) -> None:
     band = Band.of(result, row)
     axes.plot(band.view.points, band.view.val, color=INK, lw=1, label="validation")
     if len(band.points):
-        axes.plot(band.points, band.predicted, "--", color=_BLUE, lw=1.2, label="predicted best")
+        axes.plot(band.points, band.predicted, "--", color=BAND, lw=1.2, label="predicted best")
         label = f"{100 * result.level:g}% interval"
         axes.fill_between(
-            band.points, band.lower, band.upper, color=_BLUE, alpha=0.2, lw=0, label=label
+            band.points, band.lower, band.upper, color=BAND, alpha=0.2, lw=0, label=label
         )
     axes.set(
         ylim=band.limits,

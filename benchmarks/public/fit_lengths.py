@@ -1,0 +1,110 @@
+"""The constants of `coi budget`, from recipes that were trained at several lengths."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+import coi_cli
+from coi_cli.learned.length_law import DEGREES_OF_FREEDOM, Constants, Curve, forecast, half_width
+
+WIDEST_RATIO, MOST_CASES = 5.01, 16
+COVERED = 0.93
+"""For a 90% interval. Most of the sources that may be fitted are smoother than usual runs."""
+START = Constants(0.3, 0.03, 0.2, 0.5, 0.1, 0.001, 0.3)
+
+
+@dataclass
+class Source:
+    name: str
+    may_fit: bool
+    credit: str
+    families: list
+
+    def without_rates(self):
+        bare = [[replace(c, law=None, has_constant_rate=False) for c in f] for f in self.families]
+        return replace(self, families=bare)
+
+    def cases(self, lengths, most=None):
+        """Runs of so many different lengths, and one of yet another length to predict."""
+        found = []
+        for family in self.families:
+            for target in family:
+                others = [curve for curve in family if not _same_length(curve, target)]
+                found += [
+                    (known, target)
+                    for known in combinations(others, lengths)
+                    if not any(_same_length(*pair) for pair in permutations(known, 2))
+                    if 1 / WIDEST_RATIO < _ratio(known, target) < WIDEST_RATIO
+                ]
+        return found[:: max(1, len(found) // most)] if most else found
+
+
+def _same_length(one, other):
+    return abs(np.log(one.length / other.length)) < 0.03
+
+
+def _ratio(known, target):
+    return target.length / max(curve.length for curve in known)
+
+
+def read_sources(data):
+    folder, sources = data / "schedules", []
+    index = pd.read_csv(folder / "index.csv")
+    for row in index[index["file"].str.startswith("lengths/")].itertuples():
+        table = pd.read_parquet(folder / row.file).dropna(subset="val_loss")
+        columns = ["family", "run", "step", "val_loss", "lr"]
+        families = {}
+        for run in coi_cli.read_curves(table[columns], group_column="family"):
+            families.setdefault(run.group, []).append(Curve.of(run))
+        name = row.file.removeprefix("lengths/").removesuffix(".parquet")
+        credit = f"{row.credit}, {row.source}, {row.licence}"
+        sources.append(Source(name, row.use == "fit", credit, list(families.values())))
+    return sources
+
+
+def misses(cases, constants):
+    """(2, cases): the log of predicted over true, and its scale."""
+    found = []
+    for known, target in cases:
+        predicted = forecast(known, np.array([_ratio(known, target)]), constants)
+        found.append((predicted.logs[0] - target.bests[-1], predicted.spread[0]))
+    return np.array(found).reshape(-1, 2).T
+
+
+def fit(sources):
+    """Intervals are widened until they cover a source that is left out."""
+    sets = [
+        [*s.cases(1, MOST_CASES), *s.cases(2, MOST_CASES), *s.without_rates().cases(1, MOST_CASES)]
+        for s in sources
+        if s.may_fit
+    ]
+    errors = {False: [], True: []}
+    for cases in sets:
+        miss, scale = misses(cases, _most_likely([other for other in sets if other is not cases]))
+        has_more = np.array([len(known) > 1 for known, _ in cases])
+        for kind in np.unique(has_more).tolist():
+            among = (np.abs(miss) / scale)[has_more == kind]
+            errors[kind] += list(np.quantile(among, np.linspace(0.005, 0.995, 100)))
+    widening = [
+        max(1, round(float(np.quantile(e, COVERED)) / half_width(0.9), 2)) for e in errors.values()
+    ]
+    return replace(_most_likely(sets), widening=widening)
+
+
+def _most_likely(sets):
+    """With one voice for each source, and a weak pull to the start."""
+    start = np.log(list(vars(START).values())[:-1])
+
+    def cost(logs):
+        total = 0.25 * np.sum((logs - start) ** 2)
+        for cases in sets:
+            miss, scale = misses(cases, Constants(*np.exp(logs)))
+            tails = np.log1p((miss / scale) ** 2 / DEGREES_OF_FREEDOM)
+            total += np.mean(np.log(scale) + (DEGREES_OF_FREEDOM + 1) / 2 * tails)
+        return total
+
+    best = minimize(cost, start, method="L-BFGS-B", options={"ftol": 1e-4, "eps": 1e-4})
+    return Constants(*(float(f"{value:.3g}") for value in np.exp(best.x)))
