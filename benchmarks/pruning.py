@@ -11,25 +11,23 @@ from benchmarks.public import fit_sweeps
 from benchmarks.public.collections import read_collections
 from coi_cli.curves import Curves
 from coi_cli.sweeps.replay import random_orders, replay
-from coi_cli.sweeps.settings import PRUNERS, PrunerSetting, parse_pruners
+from coi_cli.sweeps.settings import PRUNERS, WITH_DEFAULTS, PrunerSetting, parse_pruners
 from coi_cli.sweeps.trials import Trials
 
 PAST, SMALLEST_GROUP, DRAWS, NEXT_SWEEPS = 30, 60, 3, 15
 
 
-def from_one_sweep(collection, prior):
+def from_one_sweep(collection, prior, tool):
     random, found = np.random.default_rng(1), {}
     for name, runs in collection.groups.items():
         for _ in range(DRAWS if len(runs) >= SMALLEST_GROUP else 0):
             order = [runs[at] for at in random.permutation(len(runs))]
-            result = coi_cli.sweep(Curves.of(order[:PAST], [], []), prior=prior)
+            result = coi_cli.sweep(Curves.of(order[:PAST], [], []), prior=prior, framework=tool)
             unseen, chosen = Trials.of(name, order[PAST:]), result.settings["recommended"]
             settings = {
                 "recommended": chosen and chosen.for_last_step(result.replayed[0].trials.last_step)
             }
-            settings |= {
-                own: PrunerSetting.default(PRUNERS[own]) for own in ("median", "asha", "hyperband")
-            }
+            settings |= {p.name: PrunerSetting.default(p) for p in WITH_DEFAULTS if p.tool == tool}
             for label, own in settings.items():
                 figures = (
                     fit_sweeps.mean_figures(unseen, [own], NEXT_SWEEPS, random)
@@ -54,7 +52,7 @@ def against_optuna():
             arguments = zip(
                 (own.name for own in setting.pruner.params), setting.values, strict=True
             )
-            pruner = getattr(optuna.pruners, setting.pruner.optuna_class)(**dict(arguments))
+            pruner = getattr(optuna.pruners, setting.pruner.title)(**dict(arguments))
             study = optuna.create_study(
                 study_name="all", pruner=pruner, sampler=optuna.samplers.RandomSampler()
             )
@@ -83,22 +81,22 @@ def against_optuna():
 def run(data, scratch):
     if find_spec("optuna"):
         against_optuna()
-    path = synthetic.parquet(scratch, (1000, 200))
-    own, _ = measure.compare(
-        "1,000 x 200: sweep / tune",
-        measure.coi("sweep", path),
-        measure.coi("tune", path),
-        "<= 3",
-        2,
-    )
-    measure.show("  its peak memory, GB", own.megabytes / 1024, "< 1")
+    for trials, points in [(1000, 200), (30, 1000)]:
+        path = synthetic.parquet(scratch, (trials, points))
+        for tool in PRUNERS:
+            cost, _ = measure.compare(
+                f"{trials:,} x {points:,}: sweep for {tool} / tune",
+                measure.coi("sweep", path, "--for", tool),
+                measure.coi("tune", path),
+                "<= 3",
+                2,
+            )
+            measure.show("  its peak memory, MB", cost.megabytes, "< 300" if trials == 30 else "")
     if data:
-        everything = [own for own in read_collections(data) if own.is_sweeps]
-        rows = {
-            own.name: from_one_sweep(own, fit_sweeps.fit([o for o in everything if o is not own]))
-            for own in everything
+        everything = [collection for collection in read_collections(data) if collection.is_sweeps]
+        priors = {
+            c: fit_sweeps.fit([other for other in everything if other is not c]) for c in everything
         }
-        show(
-            "From one past sweep, and with Optuna's defaults",
-            {n: own for n, own in rows.items() if own},
-        )
+        for tool in PRUNERS:
+            rows = {c.name: from_one_sweep(c, priors[c], tool) for c in everything}
+            show(f"{tool}: from one past sweep, and untuned", {n: r for n, r in rows.items() if r})

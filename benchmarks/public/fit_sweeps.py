@@ -6,6 +6,7 @@ import numpy as np
 
 from coi_cli.learned.public_table import PublicTable
 from coi_cli.sweeps.prior import on_axis
+from coi_cli.sweeps.protocol import OPTUNA
 from coi_cli.sweeps.replay import random_orders, replay, score
 from coi_cli.sweeps.settings import PRUNERS, parse_pruners
 from coi_cli.sweeps.trials import Trials
@@ -15,7 +16,7 @@ TRIALS, FEWEST_TRIALS, SWEEPS_PER_COLLECTION, ORDERS = 40, 20, 200, 2
 
 def mean_figures(trials, settings, sweeps, random):
     """(3, settings): regret, savings and winners kept, over random sweeps of these trials."""
-    found = []
+    found, trials = [], trials if settings[0].pruner.tool == OPTUNA else trials.counted()
     for _ in range(sweeps):
         part = trials.part(random.permutation(len(trials))[:TRIALS])
         stops = replay(part, settings, random_orders(len(part), ORDERS, random), 1)
@@ -24,8 +25,8 @@ def mean_figures(trials, settings, sweeps, random):
 
 
 @cache
-def figures(collection, name):
-    random, settings = np.random.default_rng(0), parse_pruners(name)[name]
+def figures(collection, pruner):
+    random, (settings,) = np.random.default_rng(0), parse_pruners(pruner.name, pruner.tool).values()
     groups = [Trials.of(*own) for own in collection.groups.items() if len(own[1]) >= FEWEST_TRIALS]
     each = -(-SWEEPS_PER_COLLECTION // len(groups))
     return np.mean([mean_figures(own, settings, each, random) for own in groups], axis=0)
@@ -33,9 +34,9 @@ def figures(collection, name):
 
 def fit(collections):
     prior = {}
-    for name, pruner in PRUNERS.items():
+    for pruner in (pruner for of_tool in PRUNERS.values() for pruner in of_tool.values()):
         regret, saved, _ = np.mean(
-            [figures(own, name) for own in collections if own.is_sweeps], axis=0
+            [figures(own, pruner) for own in collections if own.is_sweeps], axis=0
         )
         axes = {
             p.name: np.array([on_axis(p, own, 1) for own in p.grid])
@@ -43,5 +44,5 @@ def fit(collections):
             if p.grid
         }
         shape = [len(own) for own in axes.values()]
-        prior[name] = PublicTable(axes, saved.reshape(shape), regret.reshape(shape))
+        prior[pruner.key] = PublicTable(axes, saved.reshape(shape), regret.reshape(shape))
     return prior

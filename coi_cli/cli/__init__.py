@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import coi_cli
+from coi_cli._util.addresses import as_path
 from coi_cli.cli import (
     budget,
     convert,
@@ -87,7 +88,8 @@ def main() -> None:
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     atexit.register(gc.freeze)
     try:
-        sys.argv[1:] = with_bare_plot_filled(sys.argv[1:])
+        # As a Path, an address would lose the slashes that tell relative from absolute.
+        sys.argv[1:] = with_bare_plot_filled(list(map(as_path, sys.argv[1:])))
         app(prog_name="coi")
     except CoiError as error:
         _fail(str(error), BAD_INPUT)

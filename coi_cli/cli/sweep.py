@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from coi_cli.cli import options
+from coi_cli.cli import one_screen, options
 from coi_cli.cli.options import Input, option, switch
 from coi_cli.cli.results import Output, figure_note, protect
 
@@ -18,6 +18,9 @@ def sweep(
             "--pruner",
         ),
     ] = None,
+    framework: Annotated[
+        str | None, option("NAME", "optuna, ray or wandb. Default: the logs' own.", "--for")
+    ] = None,
     order: Annotated[
         str, option("random|logged", "Many random orders, or the logged one.")
     ] = "random",
@@ -31,6 +34,7 @@ def sweep(
     seconds_per_epoch: options.SecondsPerEpoch = None,
     gpus: options.Gpus = 1,
     seed: options.Seed = 0,
+    details: options.Details = False,
     *,
     source: Input,
     out: Output,
@@ -41,7 +45,7 @@ def sweep(
     Example: coi sweep optuna.db --workers 4
     """
     from coi_cli.cli.console import progress_bar
-    from coi_cli.sweeps import ranking
+    from coi_cli.sweeps import advice, ranking
 
     figure, out = out.beside_figure(plot, "sweep")
     curves = source.read(paths)
@@ -57,10 +61,15 @@ def sweep(
             seed=seed,
             seconds_per_epoch=seconds_per_epoch,
             gpus=gpus,
+            framework=framework,
             progress=progress,
         )
     if figure:
         result.plot().save(figure, not out.no_caption)
+    if out.for_people and not (details or per_trial or out.sort or out.no_header):
+        table, notices = advice.ranking(result), [*result.notices, *curves.notices]
+        one_screen.show(out, table, result.headline, result.snippet, figure_note(figure), notices)
+        return
     brief = ["rank", "pruner", "setting", "regret_pct", "saved_pct", "winner_kept_pct"]
     out.show(
         result.per_trial if per_trial else result.summary,

@@ -35,7 +35,8 @@ def headline(recipe: Recipe, max_regret: float, level: float) -> str:
     )
     gain, reach = -recipe.change_pct(np.array([2.0]))[0], _reach(recipe, 2, level)
     doubling = f"gain about {gain:.1f}%" if gain >= 0 else f"lose about {-gain:.1f}%"
-    return f"{shorter} Doubling to {recipe.budget(2):,} should {doubling}, give or take {max(reach, 0.1):.1f}."
+    doubling += f", give or take {max(reach, 0.1):.1f}"
+    return f"{shorter} Doubling to {recipe.budget(2):,} should {doubling}."
 
 
 def advice(recipe: Recipe, max_regret: float, level: float) -> list[str]:

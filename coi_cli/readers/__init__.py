@@ -10,19 +10,20 @@ from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.policy import Policy
 from coi_cli.readers.discovery import Found, discover
-from coi_cli.readers.objects import Unnamed, inputs_in, on_rising_values
+from coi_cli.readers.objects import OpenStudy, Unnamed, inputs_in, on_rising_values
 from coi_cli.readers.options import ReadOptions
 from coi_cli.readers.reading import Reading
 from coi_cli.readers.source import Source
 from coi_cli.readers.table import Table
+from coi_cli.readers.writers import optuna
 
 
 def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any) -> Curves:
     """Read training logs as a set of runs, which every other function takes.
 
     Args:
-        sources: Files, folders, DataFrames, histories and lists of values, or lists or dicts of
-            these.
+        sources: Files, folders, DataFrames, histories, lists of values, Optuna studies and
+            sqlite:/// addresses, or lists or dicts of these.
         progress: Called with a task's name, the steps done and the steps in all.
         options: The command line's reading flags: `val`, `train`, `metric`, `mode`, `scale`,
             `epoch_column`, `counter`, `run_column`, `group_column`, `on_restart`, `after_fit`,
@@ -43,6 +44,9 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
         raise CoiError("No input. Pass a log file, a folder of them, a DataFrame or a history.")
     for table in (own for own in inputs if isinstance(own, Table)):
         reading.add_table(table)
+    for item in inputs:
+        if isinstance(item, OpenStudy):
+            reading.add_studies(optuna.read_study(item.study, reading.options))
     paths = [own for own in inputs if isinstance(own, str | os.PathLike)]
     unnamed = [own.source for own in inputs if isinstance(own, Unnamed)]
     sources_given = (own.source if isinstance(own, Unnamed) else own for own in inputs)

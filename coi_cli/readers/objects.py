@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from coi_cli._util.addresses import as_path
 from coi_cli.column_names import RUN_NAMES, parse_name
 from coi_cli.errors import CoiError
 from coi_cli.readers.assembly.columns import first_named
@@ -30,7 +31,12 @@ class Unnamed:
     source: Source
 
 
-Input = str | os.PathLike[str] | Source | Unnamed | Table
+@dataclass(frozen=True)
+class OpenStudy:
+    study: Any
+
+
+Input = str | os.PathLike[str] | Source | Unnamed | Table | OpenStudy
 
 
 def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
@@ -38,7 +44,10 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
     label = "/".join(name)
     pandas = sys.modules.get("pandas")
     if isinstance(item, str | os.PathLike):
-        yield item
+        yield as_path(item) if isinstance(item, str) else item
+        return
+    if (optuna := sys.modules.get("optuna")) and isinstance(item, optuna.Study):
+        yield OpenStudy(item)
         return
     if pandas and isinstance(item, pandas.DataFrame):
         yield columnar.from_frame(_with_keys_as_runs(item), label or "DataFrame")

@@ -86,6 +86,10 @@ class Reading:
             self._printed.add(str(table.path))
         self.notices += [notice for notice in as_notices(reader.notices) if notice.kind != shown]
 
+    def add_studies(self, studies: optuna.Studies) -> None:
+        self.runs += studies.runs
+        self.notices += studies.notices
+
     def finish(self, where: str) -> None:
         if self._doubts and not (self.runs or self.options.skip_bad):
             raise self._doubts[0]
@@ -157,8 +161,7 @@ class Reading:
                     self._series.append(piece)
                     continue
                 if isinstance(piece, optuna.Studies):
-                    self.runs += piece.runs
-                    self.notices += piece.notices
+                    self.add_studies(piece)
                     continue
                 if piece.hints.part_of:
                     self._sittings.setdefault(piece.hints.part_of, []).append(piece)

@@ -1,14 +1,19 @@
-"""The recommended pruner in a sentence, the line to paste, and what a replay cannot know."""
+"""The recommended pruner in a sentence, and what a replay cannot know."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from coi_cli._util.wording import count, hours_in_words
 from coi_cli.cadence import EVALUATION, STEP
+from coi_cli.notices import caveat
 from coi_cli.run import TRAINER
+from coi_cli.sweeps.protocol import OPTUNA, RAY, WANDB
 from coi_cli.sweeps.settings import FEWER_TRIALS
+from coi_cli.sweeps.snippets import iterations_per_report
 from coi_cli.tuning.held_out import RECOMMENDED
 
 if TYPE_CHECKING:
@@ -16,10 +21,6 @@ if TYPE_CHECKING:
 
 _MANY_PRUNED = 0.3
 _FEW_TRIALS = 15
-
-
-def _last_step(result: Sweep) -> int:
-    return max(own.trials.last_step for own in result.replayed)
 
 
 def _pruned_before(result: Sweep) -> tuple[int, int]:
@@ -33,9 +34,20 @@ def headline(result: Sweep) -> str:
         result.summary.iloc[0],
         result.request.max_regret,
     )
+    if setting is None and result.failed_regret is not None:
+        return (
+            f"Do not prune: on held-out trials the first choice lost {result.failed_regret:.3g}%, "
+            f"past the limit of {limit:g}%, and no stricter one passed."
+        )
     if setting is None:
         return (
             f"Do not prune: no setting is expected to save training within a regret of {limit:g}%."
+        )
+    if fewer_trials_suffice(result):
+        return (
+            f"Run fewer trials, with no pruner. With {row['saved_pct']:.0f}% fewer, these sweeps "
+            f"lost {_fewer(result)['regret_pct']:.2f}% of the best value, and the best pruner lost "
+            f"{row['regret_pct']:.2f}% at the same cost."
         )
     pruned, trials = _pruned_before(result)
     opening = "Use"
@@ -44,14 +56,9 @@ def headline(result: Sweep) -> str:
             f"No firm recommendation: {pruned:,} of {trials:,} trials were already pruned, so "
             "their futures are unknown. The best guess is"
         )
-    elif round(row["held_out_regret_pct"], 10) > limit:
-        opening = (
-            f"No firm recommendation: on held-out trials this way of choosing lost "
-            f"{row['held_out_regret_pct']:.3g}%, past the limit of {limit:g}%. The best guess is"
-        )
-    shown = setting.for_last_step(_last_step(result))
+    shown = setting.for_last_step(result.last_step)
     return (
-        f"{opening} {setting.pruner.optuna_class}: {setting.pruner.words.format_map(shown.texts)}. "
+        f"{opening} {setting.pruner.title}: {setting.pruner.words.format_map(shown.texts)}. "
         f"{_what_to_report(result)}"
         f"Replayed on your trials, it saved {row['saved_pct']:.0f}% of training, kept the winner "
         f"in {row['winner_kept_pct']:.0f}% of replays, and lost {row['regret_pct']:.2f}% of "
@@ -59,9 +66,29 @@ def headline(result: Sweep) -> str:
     )
 
 
+def _fewer(result: Sweep) -> pd.Series[Any]:
+    return result.summary[result.summary["pruner"] == FEWER_TRIALS].iloc[0]
+
+
+def fewer_trials_suffice(result: Sweep) -> bool:
+    """In a single order, or with a pruner that the user chose, that is no advice."""
+    request = result.request
+    is_open = request.order == "random" and sum(map(len, request.pruners.values())) > 1
+    does_as_well = _fewer(result)["regret_pct"] <= result.summary["regret_pct"][0]
+    return bool(is_open and result.settings[RECOMMENDED] and does_as_well)
+
+
+def ranking(result: Sweep) -> pd.DataFrame:
+    table = result.summary[["rank", "pruner", "regret_pct", "saved_pct"]]
+    return table[table["pruner"] != RECOMMENDED] if fewer_trials_suffice(result) else table
+
+
 def _what_to_report(result: Sweep) -> str:
     """The line is right only if the next sweep counts its steps as this one did."""
     trials = result.replayed[0].trials
+    if result.request.tool != OPTUNA:
+        is_its_log = trials.runs[0].origin.tool == result.request.tool
+        return "" if is_its_log else "Report the metric once for each evaluation. "
     if trials.runs[0].origin.trial:
         return ""
     if trials.runs[0].origin.tool == TRAINER and trials.unit == STEP:
@@ -74,21 +101,8 @@ def _what_to_report(result: Sweep) -> str:
     return f"As the step, report {noun}. "
 
 
-def line_to_paste(result: Sweep) -> str:
-    setting = result.settings[RECOMMENDED]
-    if setting is None:
-        return "pruner = optuna.pruners.NopPruner()"
-    texts = setting.for_last_step(_last_step(result)).texts
-    arguments = ", ".join(
-        f"{n}={own!r}" if own == "auto" else f"{n}={own}" for n, own in texts.items()
-    )
-    line = f"pruner = optuna.pruners.{setting.pruner.optuna_class}({arguments})"
-    return line if len(line) <= 80 else line.replace("(", "(\n    ")
-
-
 def details(result: Sweep) -> list[str]:
-    rows, several = result.summary.set_index("pruner"), len(result.replayed) > 1
-    row, fewer, lines = rows.iloc[0], rows.iloc[rows.index.tolist().index(FEWER_TRIALS)], []
+    row, several, lines = result.summary.iloc[0], len(result.replayed) > 1, []
     if result.settings[RECOMMENDED] is not None:
         if hours := hours_in_words(row["gpu_hours_saved"], result.request.hardware.gpus):
             lines.append(f"That is {hours}.")
@@ -108,11 +122,14 @@ def details(result: Sweep) -> list[str]:
             lines.append(
                 f"On public sweeps, such a setting saved {saved:.0f}% at a regret of {regret:.2f}%."
             )
-        if fewer["regret_pct"] <= row["regret_pct"]:
-            lines.append("Simply running fewer trials, at the same cost, does as well here.")
+        if result.failed_regret is not None:
+            lines.append(
+                f"This is a stricter choice: the first lost {result.failed_regret:.3g}% on "
+                "held-out trials. The same trials checked both."
+            )
         if len({own.trials.last_step for own in result.replayed}) > 1:
             lines.append(
-                f"The line is for trials that end at step {_last_step(result):,}. For others, "
+                f"The line is for trials that end at step {result.last_step:,}. For others, "
                 "scale its steps by the percentages in the table."
             )
     orders = count(len(result.replayed[0].orders), "random order")
@@ -137,6 +154,13 @@ def notices(result: Sweep) -> list[str]:
             "A replay assumes that the sampler would have proposed the same trials. That is true "
             "of grid and random search, but not of TPE, Optuna's default."
         )
+    if result.request.tool == RAY and iterations_per_report(result) is None:
+        found.append(
+            "These trials do not validate at an even pace of iterations. The lines count "
+            "validations, so report to Ray only when you validate."
+        )
+    if result.request.tool == WANDB:
+        found.append("W&B checks only every few minutes, so it stops short runs later than this.")
     if result.request.order == "logged":
         found.append("One order says little about the next sweep. `order='random'` replays many.")
     if trials < _FEW_TRIALS * len(result.replayed):
@@ -145,4 +169,4 @@ def notices(result: Sweep) -> list[str]:
         )
     if lone := len(result.curves.groups) - len(result.replayed):
         found.append(f"Left out {count(lone, 'group')} with only one trial.")
-    return found
+    return [caveat("advice", text) for text in found]

@@ -46,6 +46,6 @@ def public_figures(prior: SweepPrior, settings: Sequence[PrunerSetting], last_st
     for setting in settings:
         pairs = zip(setting.pruner.params, setting.values, strict=True)
         values = {own.name: np.array([on_axis(own, value, last_step)]) for own, value in pairs}
-        saved, regret = prior[setting.pruner.name].at(values)
+        saved, regret = prior[setting.pruner.key].at(values)
         found.append([regret.item(), saved.item()])
     return np.array(found).T

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple
 
 from coi_cli._util.arrays import Array, Flags, Ints
 from coi_cli.rules.protocol import Param
@@ -10,29 +10,34 @@ from coi_cli.sweeps.trials import Trials
 
 AUTO = 0
 """The value of a parameter that Optuna calls "auto"."""
+OPTUNA, RAY, WANDB = "optuna", "ray", "wandb"
 
 
-class Referee(Protocol):
-    """A pruner's state in many replays at once. Every argument has one entry for each event."""
+class Queues(NamedTuple):
+    trials: Ints
+    """(replays, trials): the order in which each replay takes them up."""
+    numbers: Ints
+    """The number that the tool gives the trial at each place."""
+    workers: int
 
-    def start(self, replays: Ints, workers: Ints, numbers: Ints) -> None:
-        """These workers take up the trials with these numbers."""
 
-    def next_look(self, replays: Ints, workers: Ints, trials: Ints, reported: Ints) -> Ints:
-        """The first report, from `reported` on, that it must judge if nothing else happens."""
-
-    def prunes(self, replays: Ints, workers: Ints, trials: Ints, reports: Ints) -> Flags: ...
-
-    def complete(self, replays: Ints, trials: Ints) -> None: ...
+Decide = Callable[[Trials, Mapping[str, Array], Queues], tuple[Ints, Flags]]
+"""From each parameter's value in each replay to each trial's reports, and whether it is pruned."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pruner:
     name: str
-    optuna_class: str
+    title: str
+    """What its tool calls it."""
     params: Sequence[Param]
-    """With Optuna's names and defaults. A share such as 5% is one of the sweep's last step."""
-    referee: Callable[[Trials, Mapping[str, Array], int], Referee]
-    """Takes the sweep, each parameter's value in each replay, and the number of workers."""
+    """With the tool's names and defaults. A share such as 5% is one of the sweep's last step."""
+    decide: Decide
     words: str
     """What it does, with a place for each parameter."""
+    tool: str = OPTUNA
+
+    @property
+    def key(self) -> str:
+        """Its name among those of all tools."""
+        return self.name if self.tool == OPTUNA else f"{self.tool}/{self.name}"

@@ -1,7 +1,8 @@
 """`sweep`: which pruner the next sweep should use, and what that will save."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -14,27 +15,32 @@ from coi_cli._util.parallel import Progress, no_progress
 from coi_cli._util.resampling import bootstrap_interval
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require, require_choice
-from coi_cli.notices import Notice, as_notices
+from coi_cli.notices import Notice, weightiest_first
 from coi_cli.output.figures.layout import Layout
 from coi_cli.output.notebook import as_html
 from coi_cli.readers import as_curves
-from coi_cli.sweeps import advice
+from coi_cli.sweeps import advice, snippets
 from coi_cli.sweeps.prior import SweepPrior, public_figures, shipped
+from coi_cli.sweeps.protocol import OPTUNA
 from coi_cli.sweeps.replay import (
     fewer_trials,
     score,
 )
 from coi_cli.sweeps.search import Chooser, Replayed, Request, mean_figures, replay_all
-from coi_cli.sweeps.settings import FEWER_TRIALS, NO_PRUNER, PRUNERS, PrunerSetting, parse_pruners
+from coi_cli.sweeps.settings import (
+    FEWER_TRIALS,
+    NO_PRUNER,
+    PRUNERS,
+    WITH_DEFAULTS,
+    PrunerSetting,
+    parse_pruners,
+)
 from coi_cli.sweeps.trials import Trials, sweeps_in
+from coi_cli.tuning.goal import STRICTER
 from coi_cli.tuning.held_out import RECOMMENDED, Hardware
 
 FIGURES = ("regret_pct", "saved_pct", "winner_kept_pct")
 _FEWEST_TO_HALVE = 8
-_DEFAULTS = {
-    f"{name} (default)": PrunerSetting.default(PRUNERS[name])
-    for name in ("median", "asha", "hyperband")
-}
 
 
 @dataclass(eq=False, repr=False)
@@ -48,11 +54,13 @@ class Sweep:
     """The setting of each row of the summary."""
     public: tuple[float, float] | None
     """The regret and savings of the recommended setting on the public sweeps."""
+    failed_regret: float | None
+    """The held-out regret of the first choice, if that broke the limit."""
     _held_out: dict[str, Floats]
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """The row `recommended`, the pruners by rank, Optuna's defaults, and fewer trials."""
+        """The row `recommended`, the pruners by rank, the tool's defaults, and fewer trials."""
         points = {
             label: [own.stops[setting].points for own in self.replayed]
             for label, setting in self.settings.items()
@@ -99,7 +107,7 @@ class Sweep:
     @cached_property
     def snippet(self) -> str:
         """The line that makes the recommended pruner."""
-        return advice.line_to_paste(self)
+        return "" if advice.fewer_trials_suffice(self) else snippets.lines_to_paste(self)
 
     @cached_property
     def details(self) -> list[str]:
@@ -107,7 +115,7 @@ class Sweep:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        return as_notices([*advice.notices(self), *self.curves.unseen_notices])
+        return weightiest_first([*advice.notices(self), *self.curves.unseen_notices])
 
     def plot(self) -> Layout:
         """Regret against savings, and where the recommendation prunes each trial."""
@@ -121,6 +129,10 @@ class Sweep:
     def _repr_html_(self) -> str:
         table = self.summary[["rank", "pruner", "setting", *FIGURES]]
         return as_html([self.headline], table, [*self.details, *self.notices], self.snippet)
+
+    @property
+    def last_step(self) -> int:
+        return max(replayed.trials.last_step for replayed in self.replayed)
 
     def text_of(self, setting: PrunerSetting | None) -> str:
         """In steps, unless the sweeps differ in length."""
@@ -155,6 +167,7 @@ def sweep(
     seed: int = 0,
     seconds_per_epoch: float | None = None,
     gpus: int = 1,
+    framework: str | None = None,
     progress: Progress = no_progress,
 ) -> Sweep:
     """Recommend a pruner for the next hyper-parameter sweep.
@@ -166,6 +179,8 @@ def sweep(
         workers: The number of trials that run at the same time.
         max_regret: The limit on the mean loss of the sweep's best value, in percent.
         prior: "public" starts from what public sweeps say, and "none" uses only yours.
+        framework: "optuna", "ray" or "wandb". The default is the one that wrote the logs, or else
+            Optuna.
         seed, seconds_per_epoch, gpus, progress: As for `tune`.
 
     Example:
@@ -179,8 +194,25 @@ def sweep(
         require_choice("`prior`", prior, ("public", "none"))
     start = (shipped() if prior == "public" else None) if isinstance(prior, str) else prior
     hardware = Hardware(seconds_per_epoch, gpus)
-    request = Request(parse_pruners(pruners), order, workers, max_regret, seed, hardware, start)
-    return _rank(as_curves(curves), request, progress)
+    pruners = [pruners] if isinstance(pruners, str) else list(pruners or ())
+    curves = as_curves(curves)
+    tool = _tool(framework, pruners, curves)
+    grids = parse_pruners(pruners, tool)
+    request = Request(grids, order, workers, max_regret, seed, hardware, start, tool)
+    return _rank(curves, request, progress)
+
+
+def _tool(asked: str | None, pruners: str | Iterable[str] | None, curves: Curves) -> str:
+    """Pruners that only Optuna has are Optuna's, whatever wrote the logs."""
+    if asked is not None:
+        require_choice("`framework`", asked, PRUNERS)
+        return asked
+    writer = curves.runs[0].origin.tool
+    if writer in PRUNERS:
+        with suppress(CoiError):
+            parse_pruners(pruners, writer)
+            return writer
+    return OPTUNA
 
 
 def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
@@ -190,7 +222,12 @@ def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
             "A pruner compares the trials of a group, and no group has more than one. Pass a whole "
             "sweep, or `group_column='none'` to read all runs as one."
         )
-    sweeps = [own for own in sweeps if len(own) > 1]
+    sweeps = [t if request.tool == OPTUNA else t.counted() for t in sweeps if len(t) > 1]
+    defaults = {
+        f"{pruner.name} (default)": PrunerSetting.default(pruner)
+        for pruner in WITH_DEFAULTS
+        if pruner.tool == request.tool
+    }
     options = {
         RECOMMENDED: [own for grid in request.pruners.values() for own in grid],
         **request.pruners,
@@ -199,27 +236,36 @@ def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
     if len(sweeps) == 1 and len(sweeps[0]) >= _FEWEST_TO_HALVE and len(options[RECOMMENDED]) > 1:
         shuffled = random.permutation(len(sweeps[0]))
         halves = [sweeps[0].part(np.sort(shuffled[half::2])) for half in (0, 1)]
-    everything = list(dict.fromkeys([*options[RECOMMENDED], *_DEFAULTS.values()]))
+    everything = list(dict.fromkeys([*options[RECOMMENDED], *defaults.values()]))
     replayed = replay_all([*sweeps, *halves], everything, request, random, progress)
     whole, parts = replayed[: len(sweeps)], replayed[len(sweeps) :] or replayed
 
     last_step = int(np.median([own.last_step for own in sweeps]))
     settings: dict[str, PrunerSetting | None] = {}
-    held_out, public = {}, None
+    held_out, public, failed = {}, None, None
     for label, grid in options.items():
         prior = public_figures(request.prior, grid, last_step) if request.prior else None
         chooser = Chooser(grid, prior, request.max_regret, may_decline=label == RECOMMENDED)
-        settings[label] = chooser.choose(whole)
-        if len(parts) > 1 and len(grid) > 1:
-            chosen = (
-                chooser.choose([other for other in parts if other is not own]) for own in parts
-            )
-            held_out[label] = np.mean(
-                list(map(mean_figures, ([own] for own in parts), chosen)), axis=0
-            )
-        if label == RECOMMENDED and prior is not None and (best := settings[label]):
+        best, figures = chooser.checked_choice(whole, parts)
+        if label == RECOMMENDED and figures is not None and round(figures[0], 10) > chooser.limit:
+            failed, (best, figures) = float(figures[0]), _stricter(chooser, whole, parts)
+        settings[label] = best
+        if figures is not None:
+            held_out[label] = figures
+        if label == RECOMMENDED and prior is not None and best:
             public = float(prior[0, grid.index(best)]), float(prior[1, grid.index(best)])
-    return Sweep(curves, request, whole, settings | _DEFAULTS, public, held_out)
+    return Sweep(curves, request, whole, settings | defaults, public, failed, held_out)
+
+
+def _stricter(
+    chooser: Chooser, whole: Sequence[Replayed], parts: Sequence[Replayed]
+) -> tuple[PrunerSetting | None, Floats | None]:
+    """The boldest of the choices for lower limits that keeps the real one when held out."""
+    for share in STRICTER:
+        best, figures = replace(chooser, limit=share * chooser.limit).checked_choice(whole, parts)
+        if figures is not None and round(figures[0], 10) <= chooser.limit:
+            return best, figures
+    return None, None
 
 
 def _hours_saved(trials: Trials, points: Ints, hardware: Hardware) -> float:

@@ -1,7 +1,4 @@
-"""Replay one sweep many times at once, event by event.
-
-Workers take turns to report one value each. One whose trial ends takes up the next in line.
-"""
+"""Where pruners stop the trials of a sweep, and what that saves and loses."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,8 +7,9 @@ import numpy as np
 
 from coi_cli import scores
 from coi_cli._util.arrays import Flags, Floats, Ints
+from coi_cli.sweeps.protocol import Queues
 from coi_cli.sweeps.settings import PrunerSetting
-from coi_cli.sweeps.trials import NEVER, Trials
+from coi_cli.sweeps.trials import Trials
 
 _CONTENDERS = 4
 
@@ -30,48 +28,13 @@ def replay(
     size, workers = len(trials), min(workers, len(trials))
     numbers = trials.numbers if orders is None else np.arange(size)
     orders = np.arange(size)[None] if orders is None else orders
-    pruner, total = settings[0].pruner, len(settings) * len(orders)
+    pruner = settings[0].pruner
     columns = zip(*(own.for_last_step(trials.last_step).values for own in settings), strict=True)
     values = {
         p.name: np.repeat(own, len(orders)) for p, own in zip(pruner.params, columns, strict=True)
     }
-    referee, queue = pruner.referee(trials, values, workers), np.tile(orders, (len(settings), 1))
-
-    # Moments count turns: worker w makes its reports at w, w + workers, and so on.
-    trial, began = queue[:, :workers].copy(), np.tile(np.arange(workers), (total, 1))
-    now, taken = np.zeros(total, dtype=np.int64), np.full(total, workers)
-    reports, pruned = np.zeros((total, size), dtype=np.int32), np.zeros((total, size), dtype=bool)
-    replays, hands = np.nonzero(began < NEVER)
-    referee.start(replays, hands, numbers[hands])
-    while len(replays):
-        running, since = trial[replays, hands], began[replays, hands]
-        reported = np.maximum(0, -((since - now[replays]) // workers))
-        look = referee.next_look(replays, hands, running, reported)
-        judged = look < trials.reports[running]
-        report = np.where(judged, look, np.maximum(trials.reports[running] - 1, 0))
-        moment = since + report * workers
-        now[:] = NEVER
-        np.minimum.at(now, replays, moment)
-        events = (own[moment == now[replays]] for own in (replays, hands, running, report, judged))
-        replays, hands, running, report, judged = events
-
-        cut = np.zeros(len(replays), dtype=bool)
-        cut[judged] = referee.prunes(*(own[judged] for own in (replays, hands, running, report)))
-        completes = ~judged & trials.completes[running]
-        referee.complete(replays[completes], running[completes])
-        replays, hands, running, report, cut = (
-            own[cut | ~judged] for own in (replays, hands, running, report, cut)
-        )
-        reports[replays, running], pruned[replays, running] = report + 1, cut
-        began[replays, hands] = NEVER
-        replays, hands = (own[taken[replays] < size] for own in (replays, hands))
-        trial[replays, hands], began[replays, hands] = (
-            queue[replays, taken[replays]],
-            now[replays] + workers,
-        )
-        referee.start(replays, hands, numbers[taken[replays]])
-        taken[replays] += 1
-        replays, hands = np.nonzero(began < NEVER)
+    queues = Queues(np.tile(orders, (len(settings), 1)), numbers, workers)
+    reports, pruned = pruner.decide(trials, values, queues)
     shape = (len(settings), len(orders), size)
     return Stops(trials.points_by[np.arange(size), reports].reshape(shape), pruned.reshape(shape))
 

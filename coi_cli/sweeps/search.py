@@ -23,6 +23,7 @@ from coi_cli.sweeps.trials import Trials
 from coi_cli.tuning.held_out import Hardware
 
 _MOST_ORDERS, _FEWEST_ORDERS, _TRIALS_IN_ALL_ORDERS = 50, 2, 2000
+_FEWEST_LONG_ORDERS, _REPORTS_IN_ALL_ORDERS = 16, 500_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Request:
     seed: int
     hardware: Hardware
     prior: SweepPrior | None
+    tool: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,18 @@ class Chooser:
     limit: float
     may_decline: bool
 
+    def checked_choice(
+        self, whole: Sequence[Replayed], parts: Sequence[Replayed]
+    ) -> tuple[PrunerSetting | None, Floats | None]:
+        """The choice, and the figures of choosing so without each part in turn."""
+        if len(parts) < 2 or len(self.grid) < 2:
+            return self.choose(whole), None
+        held_out = [
+            mean_figures([part], self.choose([other for other in parts if other is not part]))
+            for part in parts
+        ]
+        return self.choose(whole), np.mean(held_out, axis=0)
+
     def choose(self, seen: Sequence[Replayed]) -> PrunerSetting | None:
         """The most savings within the limit or, for a pruner with none there, the least regret."""
         own = np.array([mean_figures(seen, setting)[:2] for setting in self.grid]).T
@@ -89,6 +103,8 @@ def replay_all(
 ) -> list[Replayed]:
     largest = max(map(len, sweeps))
     count = int(np.clip(_TRIALS_IN_ALL_ORDERS // largest, _FEWEST_ORDERS, _MOST_ORDERS))
+    reports = max(trials.values.size for trials in sweeps)
+    count = min(count, max(_FEWEST_LONG_ORDERS, _REPORTS_IN_ALL_ORDERS // reports))
     orders = {
         own: random_orders(len(own), count, random) if request.order == "random" else None
         for own in sweeps

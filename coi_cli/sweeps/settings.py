@@ -8,13 +8,20 @@ from coi_cli.errors import CoiError, require, require_choice, suggest
 from coi_cli.rules.protocol import Value
 from coi_cli.rules.syntax import split_arguments
 from coi_cli.rules.values import format_value, in_points, parse_values
-from coi_cli.sweeps.protocol import AUTO, Pruner
+from coi_cli.sweeps.protocol import AUTO, OPTUNA, RAY, WANDB, Pruner
 from coi_cli.sweeps.pruners.halving import ASHA
 from coi_cli.sweeps.pruners.hyperband import HYPERBAND
 from coi_cli.sweeps.pruners.median import MEDIAN
 from coi_cli.sweeps.pruners.percentile import PERCENTILE
+from coi_cli.sweeps.pruners.ray_asha import RAY_ASHA
+from coi_cli.sweeps.pruners.ray_median import RAY_MEDIAN
+from coi_cli.sweeps.pruners.wandb_hyperband import WANDB_HYPERBAND
 
-PRUNERS = {own.name: own for own in (MEDIAN, PERCENTILE, ASHA, HYPERBAND)}
+_ALL = (MEDIAN, PERCENTILE, ASHA, HYPERBAND, RAY_ASHA, RAY_MEDIAN, WANDB_HYPERBAND)
+PRUNERS = {tool: {p.name: p for p in _ALL if p.tool == tool} for tool in (OPTUNA, RAY, WANDB)}
+"""By tool and name."""
+WITH_DEFAULTS = (MEDIAN, ASHA, HYPERBAND, RAY_ASHA, WANDB_HYPERBAND)
+"""Those that people use untuned. Ray's median rule then counts seconds, which no replay can."""
 FEWER_TRIALS, NO_PRUNER = "fewer trials", "none"
 _MOST_SETTINGS = 2000
 
@@ -35,7 +42,7 @@ class PrunerSetting:
 
     @property
     def texts(self) -> dict[str, str]:
-        """Each parameter that is tuned, or differs from Optuna's default."""
+        """Each parameter that is tuned, or differs from its tool's default."""
         return {
             param.name: "auto" if value == AUTO < param.low else format_value(value)
             for param, value in zip(self.pruner.params, self.values, strict=True)
@@ -46,16 +53,18 @@ class PrunerSetting:
         return f"{self.pruner.name}:" + ",".join(f"{n}={own}" for n, own in self.texts.items())
 
 
-def parse_pruners(texts: str | Iterable[str] | None) -> dict[str, list[PrunerSetting]]:
+def parse_pruners(
+    texts: str | Iterable[str] | None, tool: str = OPTUNA
+) -> dict[str, list[PrunerSetting]]:
     """Each pruner as it was asked for, with the settings that this leaves open."""
-    texts = [texts] if isinstance(texts, str) else list(texts or PRUNERS)
-    return {text: _parse(text) for text in texts}
+    texts = [texts] if isinstance(texts, str) else list(texts or PRUNERS[tool])
+    return {text: _parse(text, tool) for text in texts}
 
 
-def _parse(text: str) -> list[PrunerSetting]:
+def _parse(text: str, tool: str) -> list[PrunerSetting]:
     name = text.partition(":")[0].strip().lower()
-    require_choice("pruner", name, PRUNERS)
-    pruner = PRUNERS[name]
+    require_choice("pruner", name, PRUNERS[tool])
+    pruner = PRUNERS[tool][name]
     axes = _axes(pruner, split_arguments(text, pruner.params[0].name))
     settings = []
     for values in product(*axes.values()):

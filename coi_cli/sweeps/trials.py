@@ -72,6 +72,31 @@ class Trials:
         return max(1, int(self.last_steps.max()))
 
     @cached_property
+    def distinct_steps(self) -> tuple[Ints, Ints]:
+        """The steps that any trial reports at, and each report's place among them."""
+        steps, places = np.unique(self.steps, return_inverse=True)
+        return steps, places.reshape(self.steps.shape)
+
+    def reports_before(self, trials: Ints, steps: Ints) -> Ints:
+        """How many reports each of these trials makes before its step."""
+        distinct, _ = self.distinct_steps
+        keys = trials * (len(distinct) + 1) + distinct.searchsorted(steps)
+        before: Ints = self._report_keys.searchsorted(keys) - trials * self.steps.shape[1]
+        return before
+
+    @cached_property
+    def _report_keys(self) -> Ints:
+        """One rising number for each trial and report."""
+        distinct, places = self.distinct_steps
+        keys: Ints = (np.arange(len(self))[:, None] * (len(distinct) + 1) + places).ravel()
+        return keys
+
+    def counted(self) -> "Trials":
+        """As Ray Tune and W&B see it: a report's step is its number, and a NaN fails no trial."""
+        steps = np.where(self.steps < NEVER, np.arange(1, self.steps.shape[1] + 1), NEVER)
+        return replace(self, steps=steps, completes=np.ones(len(self), dtype=bool), unit=EVALUATION)
+
+    @cached_property
     def points_by(self) -> Ints:
         """(trials, reports + 1): the points within each trial's first reports."""
         return np.pad(np.cumsum(np.isfinite(self.values), axis=1), [(0, 0), (1, 0)])

@@ -8,13 +8,11 @@ import pandas as pd
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.settings import Setting
 from coi_cli.tuning.fold_totals import FoldTotals
-from coi_cli.tuning.goal import Goal
+from coi_cli.tuning.goal import STRICTER, Goal
 from coi_cli.tuning.held_out import BASELINE, RECOMMENDED
 from coi_cli.tuning.search import DO_NOT_STOP, Choice, pick
 from coi_cli.tuning.soundness import none_learned
 
-_STRICTER = (0.7, 0.4, 0.2)
-"""The shares of the limits that are aimed at in turn, while the choice fails its check."""
 _WORTH_A_SWITCH, _WORTH_A_SURE_LOSS = 1, 20
 """In percent of training."""
 
@@ -51,7 +49,7 @@ def answer(
     # A certificate is a check of its own, and stricter limits would void it.
     if final.recommended.rule is not NEVER and not (goal.confidence or _passes(first, goal)):
         found = Answer(DO_NOT_STOP, (0, 0), scored, first)
-        for share in _STRICTER:
+        for share in STRICTER:
             again = [pick(c.tried, c.split, totals, goal.stricter(share)) for c in choices]
             rows, last = score([choice.recommended for choice in again]), again[-1]
             if _passes(_figures(rows, RECOMMENDED), goal):

@@ -9,6 +9,8 @@ from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.scores import to_tie_precision
 
 USUAL_MAX_REGRET = 1.0
+STRICTER = (0.7, 0.5, 0.35, 0.2)
+"""The shares of the limits that are aimed at in turn, while a choice fails its check."""
 
 
 @dataclass(frozen=True)

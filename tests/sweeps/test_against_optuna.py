@@ -83,7 +83,7 @@ ARGUMENTS = {
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:numpy")
-@pytest.mark.parametrize("name", PRUNERS)
+@pytest.mark.parametrize("name", PRUNERS["optuna"])
 @settings(max_examples=120)
 @given(
     data=st.data(),
@@ -104,7 +104,7 @@ def test_every_trial_stops_where_optuna_stops_it(name, data, curves, maximise, w
         runs[-1].nonfinite = NonFinite.among(metric.to_error(values), steps, None)
     text = f"{name}:" + ",".join(f"{key}={value}" for key, value in arguments.items())
     result = sweep(Curves.of(runs, [], []), text, order="logged", workers=workers, prior="none")
-    pruner = getattr(optuna.pruners, PRUNERS[name].optuna_class)(**arguments)
+    pruner = getattr(optuna.pruners, PRUNERS["optuna"][name].title)(**arguments)
     assert stops(result, text) == drive(
         pruner, curves, "maximize" if maximise else "minimize", workers
     )
@@ -156,3 +156,19 @@ def test_a_study_without_curves_says_why(stored, objectives, cause):
     study.optimize(lambda trial: [1.0] * objectives, 2)
     with pytest.raises(CoiError, match=cause):
         read_curves(stored[0])
+
+
+def test_a_study_and_its_address_read_as_its_file(coi, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    curves = [list(enumerate(run.val.tolist())) for run in overfitting_runs(4)]
+    drive(optuna.pruners.MedianPruner(1), curves, storage="sqlite:///study.db")
+    study, expected = (
+        optuna.load_study(study_name="all", storage="sqlite:///study.db"),
+        list_runs("study.db"),
+    )
+    for source in (study, "sqlite:///study.db", f"sqlite:///{tmp_path}/study.db?timeout=5"):
+        assert list_runs(source).drop(columns="source").equals(expected.drop(columns="source"))
+    assert len(coi("runs", f"sqlite:///{tmp_path}/study.db").table) == len(expected)
+    refusal = coi("runs", "postgresql://me:secret@localhost/db")
+    refusal.refused("local files")
+    assert "secret" not in refusal.words

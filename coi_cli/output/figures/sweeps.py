@@ -50,7 +50,7 @@ def _tradeoff(result: Sweep, axes: Any) -> None:
         )
     rows = result.summary
     for chosen, marker, label in [
-        (rows["pruner"].str.endswith("(default)"), "x", "Optuna's defaults"),
+        (rows["pruner"].str.endswith("(default)"), "x", "defaults"),
         (rows["pruner"] == FEWER_TRIALS, "+", FEWER_TRIALS),
     ]:
         axes.plot(

@@ -66,6 +66,8 @@ def read_wandb(table: Table, options: ReadOptions) -> list[Series] | None:
 
 def adapt_wandb_history(table: Table, options: ReadOptions) -> Table:
     """Unless it is asked for more, `run.history()` gives 500 rows picked at random."""
+    if "_step" in table.names:
+        table = table.with_hints(tool=table.hints.tool or "wandb")
     if (
         "_step" in table.names
         and table.rows % 100 == 0

@@ -88,6 +88,23 @@ def read_database(database: sqlite3.Connection, path: Path, options: ReadOptions
         return [_as_runs(studies.values(), path, options)]
 
 
+def read_study(study: Any, options: ReadOptions) -> Studies:
+    """From an optuna.Study, whatever its storage."""
+    trials = [
+        _Trial(
+            trial.number,
+            trial.state.name.lower(),
+            trial.datetime_start and trial.datetime_start.isoformat(),
+            trial.datetime_complete and trial.datetime_complete.isoformat(),
+            params=trial.params,
+            values=trial.intermediate_values,
+        )
+        for trial in study.get_trials(deepcopy=False)
+    ]
+    maximises = [direction.name == "MAXIMIZE" for direction in study.directions]
+    return _as_runs([_Study(study.study_name, maximises, trials)], Path("Study"), options)
+
+
 def read_journal(document: Document, options: ReadOptions) -> list[Studies] | None:
     first = document.values[0] if document.values else None
     if not isinstance(first, dict) or not {"op_code", "worker_id"} <= first.keys():

@@ -1,1 +1,1 @@
-"""The pruners. Each decides exactly as Optuna's does, for many replays at once."""
+"""The pruners. Each decides exactly as its tool's does, for many replays at once."""

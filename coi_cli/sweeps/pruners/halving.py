@@ -6,6 +6,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Array, Flags, Ints
 from coi_cli.rules.protocol import Param
+from coi_cli.sweeps.events import by_events
 from coi_cli.sweeps.protocol import AUTO, Pruner
 from coi_cli.sweeps.trials import NEVER, Trials
 
@@ -37,9 +38,7 @@ class HalvingReferee:
         factor = self._settings["reduction_factor"][replays].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):
             step = self._first_rung[replays] * factor ** (bracket + self._rung[replays, workers])
-        before = (self._trials.steps[trials] < np.fmin(step, NEVER).astype(np.int64)[:, None]).sum(
-            axis=1
-        )
+        before = self._trials.reports_before(trials, np.fmin(step, NEVER).astype(np.int64))
         return np.where(bracket < 0, NEVER, np.maximum(before, reported))
 
     def prunes(self, replays: Ints, workers: Ints, trials: Ints, reports: Ints) -> Flags:
@@ -84,7 +83,7 @@ ASHA = Pruner(
         Param("min_early_stopping_rate", 0, "early rungs to skip", low=0, high=60),
         BOOTSTRAP,
     ),
-    HalvingReferee,
+    by_events(HalvingReferee),
     "at step {min_resource}, and each time that has grown {reduction_factor}-fold, let only the "
     "best 1 in {reduction_factor} trials go on",
 )

@@ -9,6 +9,7 @@ import numpy as np
 
 from coi_cli._util.arrays import Array, Ints
 from coi_cli.rules.protocol import Param
+from coi_cli.sweeps.events import by_events
 from coi_cli.sweeps.protocol import AUTO, Pruner
 from coi_cli.sweeps.pruners.halving import BOOTSTRAP, FIRST_RUNGS, HalvingReferee
 from coi_cli.sweeps.trials import Trials
@@ -70,7 +71,7 @@ HYPERBAND = Pruner(
         Param("reduction_factor", 3, "one trial in this many goes on", grid=(2, 3, 4), low=2),
         BOOTSTRAP,
     ),
-    HyperbandReferee,
+    by_events(HyperbandReferee),
     "deal trials into brackets that are first judged at step {min_resource} or later, and at each "
     "rung let only the best 1 in {reduction_factor} go on",
 )

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from coi_cli._util.arrays import Array
-from coi_cli.sweeps.protocol import Pruner, Referee
+from coi_cli.sweeps.events import Referee, by_events
+from coi_cli.sweeps.protocol import Pruner
 from coi_cli.sweeps.pruners.percentile import PARAMS, PercentileReferee
 from coi_cli.sweeps.trials import Trials
 
@@ -19,7 +20,7 @@ MEDIAN = Pruner(
     "median",
     "MedianPruner",
     PARAMS,
-    _referee,
+    by_events(_referee),
     "once {n_startup_trials} trials are complete, and from step {n_warmup_steps} on, prune a trial "
     "that is behind their median",
 )
