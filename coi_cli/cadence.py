@@ -70,6 +70,8 @@ def _gap(counts: Array) -> float | None:
         rises = np.flatnonzero(gaps > 0)
         if not len(rises):
             return None
-        sharing = np.median(np.diff(rises)) if len(rises) > 1 else rises[0] + 1
+        sharing = 1.0
+        if len(rises) < len(gaps):
+            sharing = float(np.median(np.diff(rises)) if len(rises) > 1 else rises[0] + 1)
         gap = float(np.sort(gaps[rises])[len(rises) // 2] / sharing)
     return round(gap, 6) or None

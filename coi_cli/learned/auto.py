@@ -85,10 +85,13 @@ class AutoModel:
     def alike(self, block: Block) -> dict[tuple[str, Past | None], list[int]]:
         """The block's rows, by the judge and the past that they get."""
         found: dict[tuple[str, Past | None], list[int]] = {}
+        others: dict[Past, Ints] = {}
         for row, budget in enumerate(block.budget.tolist()):
             schedule = block.schedules[row] if block.schedules else None
             past = self.past_for(block.groups[row] if block.groups else None)
-            if past and past.others(block.val[[row]]).sum() < FEWEST_PAST:
+            if past and past not in others:
+                others[past] = past.others(block.val).sum(axis=1)
+            if past and others[past][row] < FEWEST_PAST:
                 past = None
             kind = self.kind_for(bool(schedule and schedule.ahead(budget)), past)
             found.setdefault((kind, past), []).append(row)
@@ -101,22 +104,31 @@ class AutoModel:
         """
         found = np.full((2, *block.val.shape), np.nan)
         for (kind, past), rows in self.alike(block).items():
-            judge, asked = self.judges[kind], np.zeros(block.val.shape, dtype=bool)
-            points = block.points[block.needed_from - 1 :]
-            due = judge.decides(points, block.budget[rows, None]) if at is None else points == at
-            asked[rows, block.needed_from - 1 :] = due
-            where = np.nonzero(asked & ~np.isnan(block.val))
-            if at is None and kind != PLAIN:
-                waits = drop_is_due(block, where, past)
-                if kind == SCHEDULED:
-                    waits |= is_setting_records(block, where)
-                where = where[0][~waits], where[1][~waits]
-            if len(where[0]):
-                gain = judge.forest.predict(
-                    as_rows(all_inputs(block, where, past), judge.forest.inputs)
-                )
-                found[0][where] = gain
-                found[1][where] = np.interp(gain, judge.gains, judge.regrets, right=np.inf)
+            part = (
+                block.part(np.isin(np.arange(len(block.val)), rows))
+                if len(block.val) > 1
+                else block
+            )
+            found[:, rows] = self._judge_alike(part, kind, past, at)
+        return found
+
+    def _judge_alike(self, block: Block, kind: str, past: Past | None, at: int | None) -> Floats:
+        judge, found = self.judges[kind], np.full((2, *block.val.shape), np.nan)
+        asked, points = np.zeros(block.val.shape, dtype=bool), block.points[block.needed_from - 1 :]
+        due = judge.decides(points, block.budget[:, None]) if at is None else points == at
+        asked[:, block.needed_from - 1 :] = due
+        where = np.nonzero(asked & ~np.isnan(block.val))
+        if at is None and kind != PLAIN:
+            waits = drop_is_due(block, where, past)
+            if kind == SCHEDULED:
+                waits |= is_setting_records(block, where)
+            where = where[0][~waits], where[1][~waits]
+        if len(where[0]):
+            gain = judge.forest.predict(
+                as_rows(all_inputs(block, where, past), judge.forest.inputs)
+            )
+            found[0][where] = gain
+            found[1][where] = np.interp(gain, judge.gains, judge.regrets, right=np.inf)
         return found
 
     def to_dict(self) -> dict[str, Any]:

@@ -28,22 +28,45 @@ def unit_of(scored: pd.DataFrame, asked: str | None) -> str:
     return asked or ("group" if scored["group"].nunique() > 1 else "run")
 
 
+def differences(
+    scored: pd.DataFrame, figure: str, baseline: str, unit: str | None
+) -> dict[str, Floats]:
+    """Each rule's figure less the baseline's, paired by run, and averaged within each unit."""
+    sizes = scored.pivot(index=["group", "row"], columns="rule", values=figure)
+    level = "group" if unit_of(scored, unit) == "group" else "row"
+    paired = {
+        rule: (sizes[rule] - sizes[baseline]).dropna() for rule in sizes.columns.drop(baseline)
+    }
+    return {
+        r: d.groupby(level=level).mean().round(TIE_DECIMALS).to_numpy() for r, d in paired.items()
+    }
+
+
+def surely_positive(leads: Floats, tests: int) -> bool:
+    """Whether `compare` would find them significant, by bounds that need no SciPy to be loaded.
+
+    Hoeffding's bound is never below Wilcoxon's p, and Bonferroni's correction never below Holm's.
+    """
+    moved = pd.Series(leads[leads != 0])
+    ranks = moved.abs().rank()
+    balance = float((ranks * np.sign(moved)).sum())
+    return balance > 0 and bool(
+        2 * tests * np.exp(-(balance**2) / (2 * ranks @ ranks)) < SIGNIFICANT
+    )
+
+
 def compare(
     scored: pd.DataFrame, figure: str, baseline: str, unit: str | None, seed: int
 ) -> pd.DataFrame:
-    """Each rule's figure less the baseline's, paired by run, and averaged within each unit."""
+    """The mean of each rule's `differences`, with an interval and a test."""
     from scipy.stats import wilcoxon
 
-    sizes = scored.pivot(index=["group", "row"], columns="rule", values=figure)
-    unit = "group" if unit_of(scored, unit) == "group" else "row"
     rows = []
-    for rule in sizes.columns.drop(baseline):
-        paired = (sizes[rule] - sizes[baseline]).dropna().groupby(level=unit).mean()
-        differences = paired.round(TIE_DECIMALS).to_numpy()
-        low, high = bootstrap_interval(differences, np.ones(len(differences)), seed)
-        moved = differences[differences != 0]
+    for rule, leads in differences(scored, figure, baseline, unit).items():
+        low, high = bootstrap_interval(leads, np.ones(len(leads)), seed)
+        moved = leads[leads != 0]
         p_value = float(wilcoxon(moved).pvalue) if len(moved) > 1 else 1.0
-        rows.append((rule, len(differences), differences.mean(), low, high, p_value))
+        rows.append((rule, len(leads), leads.mean(), low, high, p_value))
     table = pd.DataFrame(
         rows, columns=["rule", "units", "diff", "diff_low", "diff_high", "p_value"]
     ).astype({"units": "Int64", "rule": scored["rule"].dtype})

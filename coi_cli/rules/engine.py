@@ -16,6 +16,8 @@ from coi_cli.rules.values import in_points, is_share
 Votes = Mapping[str, Flags]
 """Where each of COI's members is true."""
 
+_SHORT_RUNS = 200
+"""Up to this length, one search over a whole block is quicker than one for each run."""
 _FEW_CUTOFFS = 16
 """Up to here, comparing with each threshold is quicker than one running maximum."""
 
@@ -119,13 +121,11 @@ def _after_warmups(strength: Floats, cutoffs: Floats, warmups: Array) -> Iterato
             firsts = _first_above(strength, cutoffs)
         rows, silent = np.flatnonzero(firsts.min(axis=1) <= warmup[:, 0]), warmup
         if len(rows):
-            own_warmup, own_cutoffs = (
-                own if len(own) == 1 else own[rows] for own in (warmup, cutoffs)
-            )
-            skipped = min(int(own_warmup.min()), len(points) - 1)
-            rest = np.where(points[skipped:] > own_warmup, strength[rows, skipped:], -np.inf)
+            their_warmup, their_cutoffs = (a if len(a) == 1 else a[rows] for a in (warmup, cutoffs))
+            skipped = min(int(their_warmup.min()), len(points) - 1)
+            rest = np.where(points[skipped:] > their_warmup, strength[rows, skipped:], -np.inf)
             firsts = firsts.copy()
-            firsts[rows] = skipped + _first_above(rest, own_cutoffs)
+            firsts[rows] = skipped + _first_above(rest, their_cutoffs)
         yield firsts
 
 
@@ -139,6 +139,13 @@ def _first_above(strength: Floats, cutoffs: Floats) -> Ints:
         above = strength[:, None, :] > cutoffs[:, :, None]
         first = above.argmax(axis=2)
         np.copyto(firsts, first, where=(first > 0) | above[:, :, 0])
+    elif len(cutoffs) == 1 and strength.shape[1] <= _SHORT_RUNS:
+        # A first crossing comes after the points whose running maximum has not passed the cutoff.
+        order, size = cutoffs[0].argsort(), cutoffs.shape[1] + 1
+        peaks = np.maximum.accumulate(np.fmax(strength, -np.inf), axis=1)
+        passed = cutoffs[0, order].searchsorted(peaks) + size * np.arange(len(peaks))[:, None]
+        points = np.bincount(passed.ravel(), minlength=size * len(peaks)).reshape(-1, size)
+        firsts[:, order] = points.cumsum(axis=1)[:, :-1]
     else:
         # A running maximum is sorted, so one search finds the first crossing of every cutoff.
         rows = np.flatnonzero((strength > cutoffs.min()).any(axis=1))

@@ -12,7 +12,7 @@ import pandas as pd
 from coi_cli._util.wording import count, hours_in_words
 from coi_cli.inspection.caveats import hidden_losses, mixed_cadences, side_remarks, stopped_early
 from coi_cli.notices import Notice, caveat, warning
-from coi_cli.replay.significance import SIGNIFICANT, smallest_p
+from coi_cli.replay.significance import differences, surely_positive
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.registry import RULES
 from coi_cli.tuning.confidence import fewest_units
@@ -235,7 +235,7 @@ def against_yours(result: Tuning) -> list[str]:
 
 
 def against_coi(result: Tuning, only_if_sure: bool) -> list[str]:
-    """By the test that `against` shows."""
+    """It says "beats" only where the test that `against` shows would agree."""
     summary, rows = result.summary, _rows(result)
     kept = summary["rule"][kept_limits(summary, result.goal)].tolist()
     if "patience" not in kept or "coi" not in rows or len(result.curves) < 2:
@@ -243,12 +243,13 @@ def against_coi(result: Tuning, only_if_sure: bool) -> list[str]:
     ours, cois = rows["patience"]["saved_pct"], rows["coi"]["saved_pct"]
     if ours <= cois:
         return []
-    units = len(result.curves.groups) if len(result.curves.groups) > 1 else len(result.curves)
-    if smallest_p(units, len(summary) - 1) < SIGNIFICANT:
-        test = result.against("coi").set_index("rule").loc["patience"]
-        if test["p_holm"] < SIGNIFICANT and test["diff"] > 0:
-            return ["Plain patience beats COI on these runs."]
-    unsure = f"Patience saved {ours:.0f}% and COI {cois:.0f}%, but that may be chance."
+    leads = differences(result.answer.scored, "saved_pct", "coi", None)["patience"]
+    if surely_positive(leads, tests=len(summary) - 1):
+        return ["Plain patience beats COI on these runs."]
+    unsure = (
+        f"Patience saved {ours:.0f}% and COI {cois:.0f}%, which may be chance. `against='coi'` "
+        "tests it."
+    )
     return [] if only_if_sure else [unsure]
 
 

@@ -94,9 +94,13 @@ def with_nan_kept(curves, metric, tmp_path_factory):
 
 def real_pruner(name, first, factor, mode, metric):
     if name == "hyperband":
-        stopping = {"type": "hyperband", "min_iter": first, "eta": factor}
+        stopping = {"type": "hyperband", "min_iter": first, "eta": factor, "strict": first > 1}
         config = {"metric": {"name": metric, "goal": f"{mode}imize"}, "early_terminate": stopping}
-        return f"hyperband:min_iter={first},eta={factor}", "wandb", by_wandb(config)
+        return (
+            f"hyperband:min_iter={first},eta={factor},strict={first > 1}",
+            "wandb",
+            by_wandb(config),
+        )
     schedulers = needs("ray.tune.schedulers")
     if name == "asha":
         arguments = {"grace_period": first, "reduction_factor": factor, "max_t": 9 * first}

@@ -74,4 +74,4 @@ def test_a_held_out_choice_never_sees_the_half_that_scores_it(monkeypatch):
 
     monkeypatch.setattr(Chooser, "choose", spy)
     sweep(make_curves(*overfitting_runs(12, points=10)), "median")
-    assert seen == [12, 6, 6] * 2  # For the recommendation, and for the pruner.
+    assert seen == [6, 6, 12] * 2  # For the recommendation, and for the pruner.

@@ -10,7 +10,13 @@ TURNING = [[3, 2, 1, *np.linspace(1.1, 2, 37)]] * 3
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["--for", "lightning"], ["--for", "hf"], ["--baseline", "patience:n=2"]]
+    "flags",
+    [
+        [],
+        ["--for", "lightning"],
+        ["--for", "keras", "--max-regret", "5"],
+        ["--baseline", "patience:n=2"],
+    ],
 )
 def test_the_answer_fits_one_screen(coi, flags, monkeypatch):
     monkeypatch.setattr("coi_cli.cli.console.sys.stderr.isatty", lambda: True, raising=False)
@@ -68,9 +74,9 @@ def test_auto_never_names_a_regret_above_the_limit(tmp_path):
 def test_patience_is_said_to_beat_coi_only_if_the_test_agrees(runs, is_sure):
     rules = ["patience", "coi"]
     curves = make_curves(
-        *(make_run([3, 2, *[1] * 38], 0.8 ** np.arange(40), f"r{n}") for n in range(runs))
+        *(make_run([3, 2, *[1] * 38], np.linspace(3, 1, 40), f"r{n}") for n in range(runs))
     )
-    result = tune(curves, rules, prior="none")
+    result = tune(curves, rules, prior="none", grid="paper")
     p_value = result.against("coi").set_index("rule")["p_holm"]["patience"]
     assert (
         ("Plain patience beats COI on these runs." in result.details) == is_sure == (p_value < 0.05)

@@ -11,6 +11,7 @@ from coi_cli.rules.builtin.prechelt import best_so_far
 from coi_cli.rules.protocol import Axes, Block, DataScale, Param, Rule
 from coi_cli.rules.settings import Setting
 
+_LOWS_PER_COLUMN = 25
 _STYLES = ("keras", "hf", "ultralytics", "yolov5")
 
 
@@ -47,6 +48,13 @@ def _moving_mean(values: Floats, window: int) -> Floats:
 
 def _drop_small_gains(lows: Flags, val: Floats, min_delta: float, relative: bool) -> None:
     # Each gain moves the bar for the next, so this is a scan, but only over the record lows.
+    if lows.sum() > _LOWS_PER_COLUMN * lows.shape[1]:  # Then all runs at once is quicker.
+        bars = np.full(len(val), np.inf)
+        after = np.ascontiguousarray((val - (min_delta * np.abs(val) if relative else min_delta)).T)
+        for column, values in enumerate(np.ascontiguousarray(val.T)):
+            lows[:, column] &= values < bars
+            np.copyto(bars, after[column], where=lows[:, column])
+        return
     runs, columns = np.nonzero(lows)
     bar, enough = 0.0, []
     for column, value in zip(columns.tolist(), val[runs, columns].tolist(), strict=True):

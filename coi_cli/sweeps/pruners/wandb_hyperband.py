@@ -1,4 +1,4 @@
-"""W&B's early_terminate: stop a run whose best is behind the top share at its last band."""
+"""W&B's early_terminate: stop a run that is behind the top share at its last band."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ class BandReferee:
     """W&B counts the finite values that a run has logged, whatever their steps."""
 
     def __init__(self, trials: Trials, settings: Mapping[str, Array], workers: int) -> None:
-        self._trials, self._eta = trials, settings["eta"]
+        self._trials, self._eta, self._strict = trials, settings["eta"], settings["strict"]
         replays, width = len(self._eta), trials.values.shape[1]
         powers = self._eta[:, None] ** np.arange(width.bit_length() + 1.0)
         self._bands = np.minimum(settings["min_iter"][:, None] * powers, width + 1).astype(int)
@@ -27,6 +27,7 @@ class BandReferee:
         rows, reports = np.nonzero(finite)
         self._report_of[rows, trials.points_by[rows, reports + 1]] = reports
         self._passed = np.zeros((replays, workers), dtype=int)
+        self._at_band = np.zeros((replays, workers))
         self._values = np.full((*self._bands.shape, len(trials)), np.inf)
         self._counts = np.zeros(self._bands.shape, dtype=int)
         self._thresholds = np.full(self._bands.shape, np.inf)
@@ -41,11 +42,12 @@ class BandReferee:
     def _is_behind(self, replays: Ints, workers: Ints, trials: Ints, reports: Ints) -> Flags:
         passed, last = self._passed[replays, workers], self._best.shape[1] - 1
         best = self._best[trials, np.minimum(reports, last)]
-        behind: Flags = (passed > 0) & (best > self._thresholds[replays, passed - 1])
+        value = np.where(self._strict[replays], self._at_band[replays, workers], best)
+        behind: Flags = (passed > 0) & (value > self._thresholds[replays, passed - 1])
         return behind
 
     def next_look(self, replays: Ints, workers: Ints, trials: Ints, reported: Ints) -> Ints:
-        # A best only improves, so between bands only another run's arrival can put it behind.
+        # Between bands, only another run's arrival can put it behind.
         behind = self._is_behind(replays, workers, trials, reported)
         return np.where(behind, reported, self._arrival(replays, workers, trials))
 
@@ -53,7 +55,8 @@ class BandReferee:
         arrives = reports == self._arrival(replays, workers, trials)
         rows, hands = replays[arrives], workers[arrives]
         band = rows, self._passed[rows, hands]
-        self._values[*band, self._counts[band]] = self._trials.values[trials, reports][arrives]
+        self._at_band[rows, hands] = self._trials.values[trials, reports][arrives]
+        self._values[*band, self._counts[band]] = self._at_band[rows, hands]
         self._counts[band] += 1
         ranked = np.sort(self._values[*band, : self._counts[band].max(initial=1)])
         places = (1.0 / self._eta[rows] * self._counts[band]).astype(int)
@@ -72,6 +75,7 @@ WANDB_HYPERBAND = Pruner(
         # W&B has no default for it. Its documentation's example has 3.
         Param("min_iter", 3, "the first band", grid=FIRST_RUNGS, low=1, counts_points=True),
         Param("eta", 3, "one run in this many goes on", grid=(2, 3, 4), low=2),
+        Param("strict", True, "judge the value at the band, not the best", grid=(False, True)),
     ),
     by_events(BandReferee),
     "at report {min_iter}, and each time that has grown {eta}-fold, let only the best 1 in {eta} "
