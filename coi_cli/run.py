@@ -15,7 +15,7 @@ from coi_cli.plan import Asked, Plan, first_known, resolve
 
 DEFAULT_GROUP = "all"
 TRAINER = "hf"
-_PER_POINT = ("val", "train", "epoch", "seconds", "lr", "steps")
+_PER_POINT = ("val", "train", "epoch", "seconds", "lr", "steps", "test")
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class Origin:
     """When it began, in seconds since 1970."""
     secondary_metric: tuple[str, float] | None = None
     """Another validation column that is best at a clearly different epoch, and that epoch."""
+    test_mode: str | None = None
+    """Whether a lower or a higher test score is better."""
 
 
 @dataclass(eq=False)
@@ -98,6 +100,8 @@ class Run:
     """The optimiser's steps, where the log counts them."""
     nonfinite: NonFinite | None = None
     ending: Ending = Ending()
+    test: Floats | None = None
+    """A test score as logged, which is reported and never judged."""
 
     def __len__(self) -> int:
         return len(self.val)

@@ -12,6 +12,8 @@ from coi_cli.run import Run
 
 FORMAT_VERSION = 2
 VERSION_COLUMN, STEPS_COLUMN = "coi_format", "optimiser_steps"
+TEST_COLUMNS = {"min": "held_back_min", "max": "held_back_max"}
+"""A test score, by which way is better. With "test" in its name, it would be read as a curve."""
 
 
 def to_arrow(runs: Sequence[Run]) -> Any:
@@ -74,4 +76,6 @@ def to_arrow(runs: Sequence[Run]) -> Any:
         "tool": per_run(lambda run: run.origin.tool),
         "doubt": per_run(lambda run: run.ending.doubt),
     }
+    if test_mode := next((run.origin.test_mode for run in runs if run.test is not None), None):
+        optional[TEST_COLUMNS[test_mode]] = per_point("test")
     return pa.table(columns | {name: c for name, c in optional.items() if c.null_count < len(c)})

@@ -1,16 +1,9 @@
-"""Folds and bootstrap intervals, fixed by a seed."""
-
-from collections.abc import Iterator
-from functools import lru_cache
+"""Seeded folds, and intervals by the jackknife."""
 
 import numpy as np
 
 from coi_cli._util.arrays import Array, Floats, Ints
 from coi_cli.errors import require
-
-_RESAMPLES = 2000
-_RESAMPLES_AT_ONCE = 100
-_MOST_UNITS_KEPT = 5000
 
 
 def shuffled_places(units: Array, seed: int) -> Ints:
@@ -20,28 +13,28 @@ def shuffled_places(units: Array, seed: int) -> Ints:
     return np.random.default_rng(seed).permutation(len(distinct))[unit]
 
 
-def bootstrap_interval(totals: Floats, sizes: Floats, seed: int) -> tuple[float, float]:
-    """A 95% interval for sum(totals) / sum(sizes), resampling whole units. NaN for one unit."""
-    require(seed >= 0, "`seed`", "at least 0", seed)
+def mean_interval(totals: Floats, sizes: Floats) -> tuple[float, float]:
+    """A 95% interval for sum(totals) / sum(sizes), over whole units. NaN for one unit.
+
+    It is Student's t on the jackknife's standard error, which holds for few units where a
+    bootstrap does not. The side of a long tail is lengthened by Johnson's (1978) term for skew.
+    """
+    from scipy.special import stdtrit
+
     units = len(totals)
     if units < 2:
         return np.nan, np.nan
-    is_even, means = (sizes == 1).all(), []
-    for drawn in _kept_draws(units, seed) if units <= _MOST_UNITS_KEPT else _draws(units, seed):
-        means.append(
-            totals.take(drawn).sum(axis=1) / (units if is_even else sizes.take(drawn).sum(axis=1))
-        )
-    low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
-    return float(low), float(high)
+    mean = float(totals.sum() / sizes.sum())
+    without_each = (totals.sum() - totals) / (sizes.sum() - sizes)
+    pulls = without_each.mean() - without_each
+    if not (spread := float(pulls.std())):
+        return mean, mean
+    error, t = spread * np.sqrt(units - 1), float(stdtrit(units - 1, 0.975))
+    skew = np.mean((pulls / spread) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(units))
+    return mean - error * (t + max(0, -skew)), mean + error * (t + max(0, skew))
 
 
-def _draws(units: int, seed: int) -> Iterator[Ints]:
-    random = np.random.default_rng(seed)
-    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
-        yield random.integers(units, size=(_RESAMPLES_AT_ONCE, units))
-
-
-@lru_cache(maxsize=1)
-def _kept_draws(units: int, seed: int) -> list[Ints]:
-    """Every row of a table resamples the same units."""
-    return [own.astype(np.int16) for own in _draws(units, seed)]
+def percent_interval(totals: Floats, sizes: Floats) -> tuple[float, float]:
+    """As `mean_interval`, for a figure that lies from 0 to 100."""
+    low, high = np.clip(mean_interval(totals, sizes), 0, 100).tolist()
+    return low, high

@@ -23,9 +23,13 @@ def evaluate(
     per_run: Annotated[bool, switch("--per-run", "One row per run and rule.")] = False,
     wide: Annotated[bool, switch("--wide", "One row per run, as in the paper's tables.")] = False,
     against: Annotated[str | None, option("RULE", "Test each rule against this one.")] = None,
+    friedman: Annotated[bool, switch("--friedman", "Mean ranks, and Friedman's test.")] = False,
     unit: options.Unit = None,
+    show: Annotated[
+        list[str] | None, option("RULE", "Show only this rule, on the scale of all. Repeats.")
+    ] = None,
     plot: Annotated[
-        str | None, option("ranks|box", "Draw a figure, to -o FILE.png, .svg or .pdf.")
+        str | None, option("ranks|box|cd", "Draw a figure, to -o FILE.png, .svg or .pdf.")
     ] = None,
     seed: options.Seed = 0,
     *,
@@ -41,14 +45,17 @@ def evaluate(
     from coi_cli.cli.console import progress_bar
     from coi_cli.replay import evaluation
     from coi_cli.replay.comparison_notes import on_the_comparison
+    from coi_cli.replay.held_back_scores import TEST_COLUMNS
     from coi_cli.replay.significance import unit_of
 
     if by is not None:
         require_choice("--by", by, ["group"])
-    if bool(by) + (per_run or wide) + bool(against) > 1:
-        raise CoiError("--by, --per-run and --against are different tables. Ask for one at a time.")
+    if bool(by) + (per_run or wide) + bool(against) + friedman > 1:
+        raise CoiError(
+            "--by, --per-run, --against and --friedman are different tables. Ask for one at a time."
+        )
     kind = "ranks" if plot is None or plot == BARE else plot
-    require_choice("--plot", kind, ["ranks", "box"])
+    require_choice("--plot", kind, evaluation.PLOTS)
     figure, out = out.beside_figure(Path(BARE) if plot else None, kind)
     rules = options.with_plugins(rules, plugins)
     frozen = options.load_policy(policy)
@@ -56,12 +63,12 @@ def evaluate(
     protect([*curves.files, policy, *(plugins or [])], out.file, figure)
     with progress_bar() as progress:
         result = evaluation.evaluate(
-            curves, rules, policy=frozen, grid=grid, progress=progress, **asdict(replay)
+            curves, rules, policy=frozen, grid=grid, show=show, progress=progress, **asdict(replay)
         )
     if figure:
-        result.plot(kind, by).save(figure, not out.no_caption)
-    below = [result.curves.census(), evaluation.HINDSIGHT if result.hindsight else ""]
-    below += figure_note(figure)
+        result.plot(kind, by, unit).save(figure, not out.no_caption)
+    below = [result.curves.census(), *figure_note(figure)]
+    caveats = [evaluation.HINDSIGHT] if result.hindsight else []
     brief: tuple[str, ...] | None = None
     written = None
     if wide:
@@ -69,17 +76,21 @@ def evaluate(
 
         table = result.wide()
         if not (out.sort or out.columns) and out.kind in ("table", *paper_table.WRITERS):
-            below.insert(0, paper_table.LEGEND)
+            if out.kind != "latex":  # There the caption has it.
+                caveats.insert(0, paper_table.LEGEND)
             if out.kind == "table":
                 table = paper_table.for_terminal(result, out.digits)
             else:
                 written = paper_table.WRITERS[out.kind](result, out.style)
     elif per_run:
-        table, brief = result.per_run, _PER_RUN
+        table, brief = result.per_run, (*_PER_RUN, *result.per_run.filter(TEST_COLUMNS).columns)
     elif against:
         table, brief = result.against(against, seed, unit), (*_AGAINST, "regret_pct", "saved_pct")
         meaning = "|NEMESID| less that of {rule}, so negative is better"
-        below += on_the_comparison(table, meaning, against, unit_of(result.per_run, unit))
+        caveats += on_the_comparison(table, meaning, against, unit_of(result.per_run, unit))
+    elif friedman:
+        test = result.friedman(unit)
+        table, caveats = test.table, [*test.sentences, *caveats]
     elif by:
         table = result.by_group
         brief = tuple(table.columns.drop(["runs", "var_nemesid", "mean_nemesid"]))
@@ -92,5 +103,6 @@ def evaluate(
         written=written,
         above=above,
         below=below,
+        caveats=caveats,
         notices=curves.notices + result.notices,
     )

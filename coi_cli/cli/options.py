@@ -117,7 +117,7 @@ Plugins = Annotated[
     list[Path] | None, option("FILE.py", "A file with rules of your own. Repeats.", "--plugin")
 ]
 PolicyPath = Annotated[Path | None, option("FILE", "A policy from `coi tune --save`.", "--policy")]
-Seed = Annotated[int, whole_number("Seed for folds and intervals.", 0, 2**31 - 1)]
+Seed = Annotated[int, whole_number("Seed for folds and random orders.", 0, 2**31 - 1)]
 Budget = Annotated[
     int | None,
     whole_number("The number of evaluations that a run is planned to have.", 1, 10**12),
@@ -145,6 +145,7 @@ class Input:
 
     val: Annotated[str | None, option("COLUMN", "Validation column; a+b sums two.")] = None
     train: Annotated[str | None, option("COLUMN", "Training column, or 'none'.")] = None
+    test: Annotated[str | None, option("COLUMN", "A test score to report. No rule sees it.")] = None
     metric: Annotated[str | None, option("NAME", "Pick a pair of columns, as in acc.")] = None
     mode: Annotated[str | None, option("min|max", "Which way is better.")] = None
     scale: Annotated[

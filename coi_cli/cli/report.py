@@ -48,8 +48,8 @@ def report(
     with progress_bar() as progress:
         tuning = tune(curves, rules, progress=progress, **asdict(aims), **asdict(replay))
         ranking, stability = (
-            evaluate(curves, own, progress=progress, **asdict(replay))
-            for own in (plain, STABILITY_RULES)
+            evaluate(curves, plain, show=shown, progress=progress, **asdict(replay))
+            for shown in (None, STABILITY_RULES)
         )
     page = render(tuning, ranking, stability, shlex.join(["coi", *sys.argv[1:]]), spoken)
     send(page, None if str(output) == "-" else output)

@@ -100,6 +100,7 @@ class Output:
         brief: Sequence[str] | None = None,
         above: Sequence[str] = (),
         below: Sequence[str] = (),
+        caveats: Sequence[str] = (),
         notices: Sequence[str] = (),
         verbatim: str = "",
         picture: "Text | None" = None,
@@ -108,17 +109,23 @@ class Output:
         """`brief` are the columns of the table for people.
 
         `above`, `below` and `verbatim` frame that table; beside data they go to standard error.
+        `caveats` come first below it, and go with it into LaTeX and Markdown.
         `written` is the table already in its format.
         """
-        from coi_cli.cli.console import notify
+        from coi_cli.cli.console import notify, spoken
         from coi_cli.output import formats
 
-        above, below = list(filter(None, above)), list(filter(None, below))
+        above, below = list(filter(None, above)), list(filter(None, [*caveats, *below]))
         frame = self._arranged(frame, brief if self.kind == "table" else None)
+        if self.kind in ("table", *formats.WITH_NOTES) and not self.columns:
+            frame = formats.with_difference_in_one(frame, self.digits)
         if self.kind == "table":
             self._show_table(frame, above, below, picture or verbatim)
         else:
-            send(written or formats.WRITERS[self.kind](frame, self.style), self.file)
+            content = written or formats.WRITERS[self.kind](frame, self.style)
+            if self.kind in formats.WITH_NOTES and caveats and not self.no_header:
+                content = formats.WITH_NOTES[self.kind](content, spoken(" ".join(caveats)))
+            send(content, self.file)
         if self.kind != "table" or self.no_header:
             notify([*above, *verbatim.splitlines(), *below], label="")
         notify(notices)

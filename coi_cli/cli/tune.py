@@ -83,6 +83,7 @@ def tune(
     """
     from coi_cli.cli.console import progress_bar
     from coi_cli.replay.comparison_notes import on_the_comparison
+    from coi_cli.replay.held_back_scores import TEST_COLUMNS
     from coi_cli.replay.significance import unit_of
     from coi_cli.tuning import request
     from coi_cli.tuning.advice import against_coi, against_yours
@@ -131,13 +132,15 @@ def tune(
             # COI's members would fill the page, so only the recommendation's are spelled out.
             table = table.assign(setting=[result.settings[rule].brief for rule in table["rule"]])
             legend = _LEGEND if len(curves) > 1 else ""
+    brief += table.filter(TEST_COLUMNS).columns.tolist()
     whole = f"In full, it is {result.policy.setting}." if result.policy.setting.members else ""
-    below = [legend, whole, *result.details, result.curves.describe(), result.curves.census()]
+    below = [whole, *result.details, result.curves.describe(), result.curves.census()]
     out.show(
         table,
         brief=brief,
         above=[result.headline],
         verbatim=snippet,
+        caveats=[legend] if legend else [],
         below=below + figure_note(figure),
         notices=curves.notices + result.notices,
     )

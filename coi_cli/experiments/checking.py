@@ -25,6 +25,7 @@ from coi_cli.experiments.scales import (
 )
 from coi_cli.readers.assembly.columns import find_column
 
+_FEWEST_CONFIGURATIONS = 5
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 LOSES_TO_THE_MEAN = (
     "On held-out rows the model does no better than the mean score, so do not rely on its "
@@ -45,6 +46,18 @@ def predict_check(
     """One row per method, with its RMSE pooled over held-out rows, and the mean per fold.
 
     The result's `attrs["notices"]` has any warnings.
+
+    Args:
+        records: What `read_records` gave.
+        hold_out: A column whose values are held out whole, such as the language.
+        folds: The number of folds.
+        repeats: How often the folds are dealt anew.
+        seed: Fixes the folds and the models.
+        target_scale: "auto", "raw", "log" or "rank": the scale on which scores are learned.
+        progress: Called with a task's name, the steps done and the steps in all.
+
+    Example:
+        >>> predict_check(read_records("sweep.csv", "val_acc"))  # doctest: +SKIP
     """
     require_choice("`target_scale`", target_scale, ("auto", *SCALES))
     matrix = DesignMatrix.of(records)
@@ -56,9 +69,7 @@ def predict_check(
         name, (fit, new) = job
         if name != "default":
             return methods[name](blind if name in MODELS else matrix, fit, new, seed), "raw"
-        own = blind
-        if groups is not None:
-            own = replace(blind, failed=blind.failed[~np.isin(groups[blind.failed], groups[new])])
+        own = replace(blind, failed=blind.failed[~np.isin(groups[blind.failed], groups[new])])
         kind = choose_scale(target_scale, methods[name], own, fit, seed)
         return predict_on(kind, methods[name], own, fit, new, seed), kind
 
@@ -135,7 +146,17 @@ def predict_calibration(
     target_scale: str = "auto",
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """One row per kind of interval and level, scored on rows that the intervals never saw."""
+    """One row per kind of interval and level, scored on rows that the intervals never saw.
+
+    Args:
+        levels: The chances to check.
+        intervals: The kinds to check.
+        model, resamples: As for `predict_fill`.
+        records, hold_out, folds, repeats, seed, target_scale, progress: As for `predict_check`.
+
+    Example:
+        >>> predict_calibration(read_records("sweep.csv", "val_acc"))  # doctest: +SKIP
+    """
     makers = [
         Intervals(kind, levels, model, folds, resamples, seed, target_scale) for kind in intervals
     ]
@@ -163,7 +184,14 @@ def predict_calibration(
 
 
 def predict_importance(records: Records, *, seed: int = 0) -> pd.DataFrame:
-    """One row per feature and id, with its share of what the boosted trees gain from all."""
+    """One row per feature and id, with its share of what the boosted trees gain from all.
+
+    Args:
+        records, seed: As for `predict_check`.
+
+    Example:
+        >>> predict_importance(read_records("sweep.csv", "val_acc")).head(3)  # doctest: +SKIP
+    """
     matrix = DesignMatrix.of(records)
     kind = choose_scale("auto", MODELS["default"], matrix, matrix.scored, seed)
     shares = gain_shares(Scaled.of(kind, matrix, matrix.scored).matrix, seed).sort_values(
@@ -172,12 +200,15 @@ def predict_importance(records: Records, *, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame({"feature": shares.index, "importance": shares.to_numpy()})
 
 
-def groups_of(
-    records: Records, matrix: DesignMatrix, name: str | None
-) -> tuple[Ints | None, list[str]]:
+def groups_of(records: Records, matrix: DesignMatrix, name: str | None) -> tuple[Ints, list[str]]:
     """Each cell's group, and the categories that a model cannot know for a new group."""
     if name is None:
-        return None, []
+        if len(np.unique(matrix.repeat[matrix.scored])) < _FEWEST_CONFIGURATIONS:
+            raise CoiError(
+                f"These are seeds of fewer than {_FEWEST_CONFIGURATIONS} configurations, which say "
+                "nothing of others. Pass more finished experiments."
+            )
+        return matrix.repeat, []
     name = find_column(list(records.table.columns), name, "`hold_out`")
     groups = codes_of(records.table[name])[matrix.row]
     if len(np.unique(groups[matrix.scored])) < 2:
@@ -185,9 +216,7 @@ def groups_of(
     return groups, [SETTING, name] if name in matrix.codes else [SETTING]
 
 
-def _deal(
-    matrix: DesignMatrix, groups: Ints | None, folds: int, repeats: int, seed: int
-) -> list[Split]:
+def _deal(matrix: DesignMatrix, groups: Ints, folds: int, repeats: int, seed: int) -> list[Split]:
     require(1 <= repeats <= 1000, "`repeats`", "from 1 to 1000", repeats)
     return [own for n in range(repeats) for own in splits(matrix.scored, groups, folds, seed + n)]
 

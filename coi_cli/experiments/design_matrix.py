@@ -35,6 +35,8 @@ class DesignMatrix:
     failed: Ints
     """The cells whose run failed. They have no score, and are not to be predicted."""
     mode: str | None
+    repeat: Ints
+    """Cells that differ only in their seed share a number, and are held out together."""
 
     @classmethod
     def of(cls, records: Records) -> "DesignMatrix":
@@ -53,8 +55,19 @@ class DesignMatrix:
         scores = np.column_stack([_finite(table[name]) for name in records.targets])
         task = codes_of(table["group"])[row] if "group" in table else np.zeros(len(row), dtype=int)
         failed = np.flatnonzero(records.failed[row])
+        shared = records.configurations
+        repeat = np.arange(len(row)) if shared is None else shared[row] * models + target
         matrix = cls(
-            row, target, scores[row, target], numbers, codes, ids, task, failed, records.mode
+            row,
+            target,
+            scores[row, target],
+            numbers,
+            codes,
+            ids,
+            task,
+            failed,
+            records.mode,
+            repeat,
         )
         if len(matrix.scored) < FEWEST_SCORES:
             raise CoiError(
@@ -80,10 +93,10 @@ def codes_of(column: pd.Series) -> Ints:
     return codes
 
 
-def splits(cells: Ints, groups: Ints | None, folds: int, seed: int) -> Iterator[Split]:
+def splits(cells: Ints, groups: Ints, folds: int, seed: int) -> Iterator[Split]:
     """Shuffled folds of the given cells, keeping groups whole."""
     require(2 <= folds <= 1000, "`folds`", "from 2 to 1000", folds)
-    fold = shuffled_places(cells if groups is None else groups[cells], seed) % folds
+    fold = shuffled_places(groups[cells], seed) % folds
     for number in range(fold.max() + 1):
         yield cells[fold != number], cells[fold == number]
 

@@ -35,7 +35,18 @@ def predict_fill(
     """The rows with no score, with `predicted`, `lower`, `upper` and the ids that are `unseen`.
 
     With several targets there is a row for each missing score, and `target` says whose it is.
-    `rank` is 1 for the most promising row of each group, and `attrs["notices"]` has any warnings.
+    `rank` is 1 for each group's most promising configuration. `attrs["notices"]` has any warnings.
+
+    Args:
+        records: What `read_records` gave.
+        level: The chance that an interval holds the score.
+        interval: "conformal" or "bootstrap".
+        model: "default", or "xgboost" for the published predictor.
+        resamples: The number of refits behind a bootstrap interval.
+        hold_out, folds, seed, target_scale, progress: As for `predict_check`.
+
+    Example:
+        >>> predict_fill(read_records("sweep.csv", "val_acc")).sort_values("rank")  # doctest: +SKIP
     """
     maker = Intervals(interval, [level], model, folds, resamples, seed, target_scale)
     matrix = DesignMatrix.of(records).without(unusable(records))
@@ -70,8 +81,13 @@ def predict_fill(
         added = {"target": np.array(records.targets)[matrix.target[missing]]} | added
     table: pd.DataFrame = records.table.iloc[matrix.row[missing]].reset_index(drop=True)
     table = table.rename(columns={name: f"{name}_input" for name in added}).assign(**added)
-    within = table["predicted"].groupby([matrix.task[missing], matrix.target[missing]])
+    _, firsts, alike = np.unique(matrix.repeat[missing], return_index=True, return_inverse=True)
+    one_seed = np.sort(firsts)
+    within = table["predicted"][one_seed].groupby(
+        [c[missing[one_seed]] for c in (matrix.task, matrix.target)]
+    )
     ranks = within.rank(method="first", ascending=records.mode == "min").astype("Int64")
+    ranks = ranks[firsts[alike]].set_axis(table.index)
     table[rank_column(records)] = ranks if records.mode else pd.array([None] * len(table), "Int64")
     table.attrs["notices"] = [
         *([LOSES_TO_THE_MEAN] if len(table) and _loses_to_the_mean(matrix, maker) else []),
@@ -88,7 +104,7 @@ def rank_column(records: Records) -> str:
 
 def _loses_to_the_mean(matrix: DesignMatrix, maker: Intervals) -> bool:
     misses = np.zeros(2)
-    for seen, unseen in splits(matrix.scored, None, _CHECKING_FOLDS, maker.seed):
+    for seen, unseen in splits(matrix.scored, matrix.repeat, _CHECKING_FOLDS, maker.seed):
         predicted = predict_on(maker.scale, MODELS[maker.model], matrix, seen, unseen, maker.seed)
         truth = matrix.score[unseen]
         misses += [np.abs(own - truth).sum() for own in (predicted, matrix.score[seen].mean())]

@@ -38,7 +38,7 @@ class Intervals:
         self,
         matrix: DesignMatrix,
         split: Split,
-        groups: Ints | None,
+        groups: Ints,
         progress: Progress = no_progress,
     ) -> Floats:
         """(2, levels, new cells): lower and upper, NaN where there are too few scores."""
@@ -54,7 +54,7 @@ class Intervals:
         predict: Predictor,
         matrix: DesignMatrix,
         split: Split,
-        groups: Ints | None,
+        groups: Ints,
         progress: Progress,
     ) -> Floats:
         fit, new = split
@@ -76,13 +76,24 @@ class Intervals:
             return np.abs(matrix.score[unseen] - predicted[: len(unseen)]), predicted[len(unseen) :]
 
         residuals, predictions = zip(*in_parallel(in_fold, folds, progress, "Fitting"), strict=True)
-        return cv_plus(residuals, np.array(predictions), self.levels)
+        configurations = len(np.unique(matrix.repeat[fit]))
+        return cv_plus(residuals, np.array(predictions), self.levels, configurations)
 
 
-def cv_plus(residuals: Sequence[Floats], predictions: Floats, levels: Sequence[float]) -> Floats:
-    """Barber et al.'s CV+, from each fold's residuals and its model's (folds, new) predictions."""
+def cv_plus(
+    residuals: Sequence[Floats],
+    predictions: Floats,
+    levels: Sequence[float],
+    units: int | None = None,
+) -> Floats:
+    """Barber et al.'s CV+, from each fold's residuals and its model's (folds, new) predictions.
+
+    `units` is how many of the residuals are independent, where several seeds make them fewer.
+    """
     sizes, errors = [len(own) for own in residuals], np.concatenate(residuals)
-    ranks = np.array([math.ceil(round(level * (len(errors) + 1), 9)) for level in levels])
+    units = units or len(errors)
+    ranks = np.array([math.ceil(round(level * (units + 1), 9)) for level in levels])
+    ranks = -(-ranks * len(errors) // units)
     enough = ranks <= len(errors)
     bounds = np.full((2, len(levels), predictions.shape[1]), np.nan)
     for cell, by_fold in enumerate(predictions.T):

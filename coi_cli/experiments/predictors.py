@@ -57,7 +57,7 @@ def default(matrix: DesignMatrix, fit: Ints, new: Ints, seed: int) -> Floats:
     if not (wanted := pull(fit, new, predicted)).any():
         return predicted
     flaws = np.zeros(len(_OTHERS_SHARES))
-    for seen, unseen in splits(np.unique(fit), None, _WEIGHING_FOLDS, seed):
+    for seen, unseen in splits(np.unique(fit), matrix.repeat, _WEIGHING_FOLDS, seed):
         by_trees = _trees(matrix, seen, unseen, seed)
         mixes = by_trees + np.outer(_OTHERS_SHARES, pull(seen, unseen, by_trees))
         flaws += np.abs(mixes - matrix.score[unseen]).sum(axis=1)

@@ -1,6 +1,7 @@
 """A table of experiments: which columns are scores, which name things, and which are features."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,9 +9,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from coi_cli._util.arrays import Flags
+from coi_cli._util.arrays import Flags, Ints
 from coi_cli._util.wording import listing
-from coi_cli.column_names import parse_name
+from coi_cli.column_names import normalise, parse_name
 from coi_cli.errors import CoiError, require_choice
 from coi_cli.experiments.leaks import giveaways
 from coi_cli.inspection.joining import TOO_SHORT
@@ -18,6 +19,7 @@ from coi_cli.inspection.overview import OUTCOME_COLUMNS
 from coi_cli.metric import MODES
 from coi_cli.readers.frames import Frame, read_frame
 
+_SEED = re.compile(r"(?<!num )(?<!\bn )\bseed$|\brandom state$")
 LARGEST = 1e30
 """Trees work in single precision. A larger score is refused, and a larger feature clipped."""
 
@@ -33,6 +35,21 @@ class Records:
     notices: list[str]
     mode: str | None = None
     """Whether lower or higher scores are better, if that is known."""
+    seeds: Sequence[str] = ()
+    """The columns that only tell repeats of one configuration apart. They predict nothing."""
+
+    @property
+    def configurations(self) -> Ints | None:
+        """A number for each row, which those that differ only in a seed share."""
+        if not self.seeds:
+            return None
+        # A name for each row, such as the run's, is no part of a configuration.
+        names = [
+            name
+            for name in [*self.ids, *self.features]
+            if name not in self.categories or not self.table[name].is_unique
+        ]
+        return self.table.groupby(names, dropna=False).ngroup().to_numpy() if names else None
 
     @property
     def failed(self) -> Flags:
@@ -59,10 +76,18 @@ def read_records(
     encoding: str | None = None,
     mode: str | None = None,
 ) -> Records:
-    """Read experiments, one a row. Every column that is no target or id is a feature.
+    """Read experiments, one a row. Every column that is no target, id or seed is a feature.
 
-    Several targets are one model's score each. `target` and `drop` take names, or patterns such as
-    `* freq`. `mode` says whether lower (min) or higher (max) is better, if the name does not.
+    Args:
+        source: A table's file, or a DataFrame. A blank score marks an experiment not yet run.
+        target: The column of scores. Several are one model's score each.
+        ids: Columns that name things, such as a language, and do not describe them.
+        drop: Columns to leave out. As `target`, it takes patterns such as `* freq`.
+        encoding: That of the file, if it is not UTF-8.
+        mode: "min" or "max": which way is better, if the target's name does not say.
+
+    Example:
+        >>> records = read_records("experiments.csv", "bleu", ids="language")  # doctest: +SKIP
     """
     wanted, named = _names(target), _names(ids)
     require_choice("`mode`", mode or MODES[0], MODES)
@@ -87,6 +112,10 @@ def read_records(
         dropped |= {"run", *OUTCOME_COLUMNS}  # From `coi runs`: known only after training.
     taken = {"diverged", *targets, *id_columns, *dropped}
     features = [n for n in table.columns if n not in taken and not n.startswith("Unnamed: ")]
+    seeds = [name for name in [*id_columns, *features] if _SEED.search(normalise(name))]
+    id_columns, features = (
+        [n for n in names if n not in seeds] for names in (id_columns, features)
+    )
     if not features and not id_columns:
         raise CoiError(f"{frame.name} has no column to predict from. Add some features.")
     records = Records(
@@ -96,7 +125,13 @@ def read_records(
         features,
         frame.notices_on(features),
         mode or _direction(table, targets),
+        seeds,
     )
+    if (configurations := records.configurations) is not None:
+        records.notices.append(
+            f"Rows that differ only in {listing(seeds)} count as one configuration, and are held "
+            f"out together. There are {len(np.unique(configurations)):,}."
+        )
     if leaking := giveaways(table, targets, features, records.categories):
         records.notices.append(
             f"{listing(leaking, most=6)} may give the target away, by putting the scores "

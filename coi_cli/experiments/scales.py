@@ -86,7 +86,7 @@ def choose_scale(asked: str, predict: Predictor, matrix: DesignMatrix, fit: Ints
         return asked
     if not _is_uneven(matrix, fit):
         return "raw"
-    folds = list(splits(fit, None, _INNER_FOLDS, seed))
+    folds = list(splits(fit, matrix.repeat, _INNER_FOLDS, seed))
     cells = np.concatenate([new for _, new in folds])
     truth, flaws = matrix.score[cells], {}
     for kind in SCALES if truth.min() > 0 else ("raw", "rank"):

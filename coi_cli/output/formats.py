@@ -111,3 +111,28 @@ WRITERS: dict[str, Callable[[pd.DataFrame, Style], bytes]] = {
     "latex": _latex,
     "parquet": _parquet,
 }
+
+
+def _latex_with_note(table: bytes, note: str) -> bytes:
+    """Inside the last float, if there is one, so that the note stays with its table."""
+    code = f"\\par\\smallskip\\noindent{{\\footnotesize {text.latex(note)}\\par}}\n".encode()
+    before, end, after = table.rpartition(b"\\end{table}")
+    return before + code + end + after if end else table + code
+
+
+WITH_NOTES: dict[str, Callable[[bytes, str], bytes]] = {
+    "markdown": lambda table, note: table + f"\n{text.markdown(note)}\n".encode(),
+    "latex": _latex_with_note,
+}
+
+
+def with_difference_in_one(frame: pd.DataFrame, digits: int | None) -> pd.DataFrame:
+    """As papers give it: a difference and its interval in one column."""
+    parts = ["diff", "diff_low", "diff_high"]
+    if not set(parts) <= set(frame.columns):
+        return frame
+    cells = zip(*(text.for_people(frame[name], digits) for name in parts), strict=True)
+    joined = [f"{mean} [{low}, {high}]" if low else mean for mean, low, high in cells]
+    return (
+        frame.assign(diff=joined).drop(columns=parts[1:]).rename(columns={"diff": text.DIFFERENCE})
+    )

@@ -1,4 +1,4 @@
-"""LaTeX tables that fit an A4 page, and need no package but booktabs.
+"""LaTeX tables that fit a page, and need no package but booktabs.
 
 A table that is too wide goes on in another below it, and one that is too long on the next page.
 """
@@ -16,7 +16,8 @@ from coi_cli.output.terminal import KEYS, title_of
 
 # In points. The narrowest usual text block is that of the class article.
 _PAGE, _INDENT, _PADDING, _WIDEST_TEXT = 345, 17, 3, 120
-_LINES_PER_PAGE = 44
+_LANDSCAPE = 550
+_LINES_PER_PAGE, _LINES_PER_LANDSCAPE = 44, 24
 _SIZES = {"footnotesize": 0.87, "scriptsize": 0.8}
 """How wide their text is, beside that of 10 points."""
 
@@ -82,26 +83,40 @@ def columns_of(frame: pd.DataFrame, digits: int | None) -> list[Column]:
     ]
 
 
-def write(columns: Sequence[Column], header: bool, spaced: bool = False) -> str:
-    """`spaced` parts the rows, for cells of several lines."""
+def write(columns: Sequence[Column], header: bool) -> str:
     heights = [
-        spaced + max(own.lines for own in row)
-        for row in zip(*(c.cells for c in columns), strict=True)
+        max(own.lines for own in row) for row in zip(*(c.cells for c in columns), strict=True)
     ]
     if (
         sum(own.width + 12 for own in columns) <= _PAGE - _INDENT
         and sum(heights) <= 0.8 * _LINES_PER_PAGE
     ):
-        return _tabular(columns, range(len(heights)), header, spaced)
+        return _tabular(columns, range(len(heights)), header)
     layouts = {size: list(_panels(columns, factor)) for size, factor in _SIZES.items()}
     size, panels = min(layouts.items(), key=lambda own: len(own[1]))
-    tables = [_tabular(own, rows, header, spaced) for rows in _pages(heights) for own in panels]
+    tables = [_tabular(own, rows, header) for rows in _pages(heights) for own in panels]
     opening = rf"\begingroup\{size}\setlength{{\tabcolsep}}{{{_PADDING}pt}}"
     return (
         f"{opening}\n"
         + "".join(f"\\noindent\n{own}\\par\\medskip\n" for own in tables)
         + "\\endgroup\n"
     )
+
+
+def write_landscape(columns: Sequence[Column], header: bool, caption: str) -> str:
+    """Floats for a landscape page, each with the caption, which is LaTeX already."""
+    heights = [
+        max(cell.lines for cell in row) for row in zip(*(c.cells for c in columns), strict=True)
+    ]
+    panels = list(_panels(columns, _SIZES["scriptsize"], _LANDSCAPE))
+    floats = [
+        f"\\begin{{table}}[!htp]\n\\caption{{{caption}}}\n\\smallskip\n"
+        f"{{\\centering\\scriptsize\\setlength{{\\tabcolsep}}{{{_PADDING}pt}}\n"
+        f"{_tabular(panel, rows, header)}\\par}}\n\\end{{table}}\n"
+        for rows in _pages(heights, _LINES_PER_LANDSCAPE)
+        for panel in panels
+    ]
+    return "\\clearpage\n".join(floats)
 
 
 def _width(words: str) -> float:
@@ -112,34 +127,33 @@ def _width(words: str) -> float:
     return 3.6 * narrow + 8 * wide + 2.5 * widest + 5.2 * (len(words) - narrow - wide)
 
 
-def _panels(columns: Sequence[Column], factor: float) -> Iterator[list[Column]]:
+def _panels(columns: Sequence[Column], factor: float, page: int = _PAGE) -> Iterator[list[Column]]:
     widths = [factor * own.width + 2 * _PADDING for own in columns]
     keys = [at for at, own in enumerate(columns) if own.is_key]
     panel: list[int] = []
     for at in range(len(columns)):
-        if sum(widths[own] for own in {*panel, *keys, at}) > _PAGE and set(panel) - set(keys):
+        if sum(widths[own] for own in {*panel, *keys, at}) > page and set(panel) - set(keys):
             yield [columns[own] for own in sorted({*panel, *keys})]
             panel = []
         panel.append(at)
     yield [columns[own] for own in sorted({*panel, *keys})]
 
 
-def _pages(heights: Sequence[int]) -> Iterator[range]:
+def _pages(heights: Sequence[int], lines: int = _LINES_PER_PAGE) -> Iterator[range]:
     start = used = 0
     for row, height in enumerate(heights):
-        if used + height > _LINES_PER_PAGE and row > start:
+        if used + height > lines and row > start:
             yield range(start, row)
             start, used = row, 0
         used += height
     yield range(start, len(heights))
 
 
-def _tabular(columns: Sequence[Column], rows: range, header: bool, spaced: bool) -> str:
+def _tabular(columns: Sequence[Column], rows: range, header: bool) -> str:
     def line(cells: Iterator[Cell]) -> str:
         return " & ".join(own.code for own in cells) + r" \\"
 
     top = [line(own.head for own in columns), r"\midrule"] if header else []
-    between = "\n\\addlinespace\n" if spaced else "\n"
-    body = [between.join(line(own.cells[row] for own in columns) for row in rows)] if rows else []
+    body = [line(column.cells[row] for column in columns) for row in rows]
     opening = rf"\begin{{tabular}}{{{''.join(own.side for own in columns)}}}"
     return "\n".join([opening, r"\toprule", *top, *body, r"\bottomrule", r"\end{tabular}", ""])

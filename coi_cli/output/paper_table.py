@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -64,12 +64,18 @@ def as_latex(replay: Evaluation, style: Style) -> bytes:
         if entry is None:
             return latex.Cell.of("")
         look = "textbf" if entry.is_best else ""
-        stop, nemesid = (latex.Cell.of(own, look) for own in (entry.stop, entry.nemesid))
-        if entry.out_of_range:
-            stop = replace(stop, code=stop.code + r"$^\dagger$", width=stop.width + 6)
-        tuned = [latex.Cell.of(own.replace("alpha", "@")) for own in entry.tuned]
-        tuned = [replace(own, code=own.code.replace("@", r"$\alpha$")) for own in tuned]
-        return latex.Cell.stacked([stop, nemesid, *tuned], "r", "t")
+        stop, nemesid = (latex.Cell.of(figure, look) for figure in (entry.stop, entry.nemesid))
+        # No value of a rule that never fired is any better than another.
+        values = [] if entry.out_of_range else [pair.partition("=")[2] for pair in entry.tuned]
+        raised = (
+            latex.Cell(r"$\dagger$", 5) if entry.out_of_range else latex.Cell.of(",".join(values))
+        )
+        code = rf"{stop.code}\textsuperscript{{{raised.code}}}" if raised.code else stop.code
+        room = max(2.9, nemesid.width / 10 + 0.2)
+        return latex.Cell(
+            rf"{code}\makebox[{room:.1f}em][r]{{{nemesid.code}}}",
+            stop.width + 0.8 * raised.width + 10 * room,
+        )
 
     oracles = [latex.Cell.of(str(run.oracle), "textit") for run in replay.curves]
     columns = [
@@ -80,7 +86,18 @@ def as_latex(replay: Evaluation, style: Style) -> bytes:
             for rule, own in _entries(replay, style.digits).items()
         ),
     ]
-    return latex.write(columns, style.header, spaced=True).encode()
+    return latex.write_landscape(columns, style.header, _caption(replay)).encode()
+
+
+def _caption(replay: Evaluation) -> str:
+    tuned: dict[str, list[str]] = {}
+    for column, rule in enumerate(replay.rules):
+        if names := ", ".join(replay.tuned_values(0, column)):
+            tuned.setdefault(names, []).append(visible(rule))
+    which = "; ".join(f"{names} for {', '.join(rules)}" for names, rules in tuned.items())
+    raised = f" Raised is the tuned value ({which})." if tuned else ""
+    words = f"Each rule's stop and NEMESID on each run. A run's best rules are in bold.{raised}"
+    return text.latex(words) + r" A $\dagger$ marks a rule that never fired."
 
 
 def as_markdown(replay: Evaluation, style: Style) -> bytes:

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from coi_cli.output import text
 from coi_cli.output.controls import visible
+from coi_cli.output.text import DIFFERENCE
 
 _GAP = 2
 _NARROWEST_TEXT = 12
@@ -38,6 +39,7 @@ TITLES = {
     "progress": "point",
     "predicted_best": "predicted\nbest",
     "gpu_hours": "GPU\nhours",
+    DIFFERENCE: "difference\n[low, high]",
     "rmse": "RMSE",
     "mae": "MAE",
     "mean_fold_rmse": "mean fold\nRMSE",
@@ -78,7 +80,7 @@ def render(frame: pd.DataFrame, width: int, header: bool, digits: int | None) ->
             str(name),
             _wrap(title_of(str(name)), 24) if header else "",
             text.for_people(column, digits),
-            text.is_numeric(column),
+            text.is_numeric(column) or name == DIFFERENCE,
         )
         for name, column in frame.items()
     ]

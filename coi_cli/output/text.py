@@ -9,7 +9,9 @@ import pandas as pd
 
 from coi_cli.output.controls import visible
 
+DIFFERENCE = "difference [low, high]"
 _FIXED_DECIMALS = {
+    "mean_rank": 2,
     "nemesid": 3,
     "diff": 3,
     "change_pct": 1,

@@ -25,9 +25,9 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
         sources: Files, folders, DataFrames, histories, lists of values, Optuna studies and
             sqlite:/// addresses, or lists or dicts of these.
         progress: Called with a task's name, the steps done and the steps in all.
-        options: The command line's reading flags: `val`, `train`, `metric`, `mode`, `scale`,
-            `epoch_column`, `counter`, `run_column`, `group_column`, `on_restart`, `after_fit`,
-            `val_every`, `pattern`, `encoding`, `skip_bad`, `group` and `run`.
+        options: The command line's reading flags: `val`, `train`, `test`, `metric`, `mode`,
+            `scale`, `epoch_column`, `counter`, `run_column`, `group_column`, `on_restart`,
+            `after_fit`, `val_every`, `pattern`, `encoding`, `skip_bad`, `group` and `run`.
 
     Example:
         >>> read_curves({"val_acc": [0.5, 0.8, 0.7]}).runs[0].oracle

@@ -28,6 +28,7 @@ class ReadOptions:
     after_fit: str = "drop"
     val_every: int | None = None
     encoding: str | None = None
+    test: str | None = None
     skip_bad: bool = False
     pattern: str | None = None
     running: bool = False

@@ -12,7 +12,7 @@ from coi_cli import scores
 from coi_cli._util.arrays import Array, Floats, Ints, whole_if_possible
 from coi_cli._util.parallel import Progress, no_progress
 from coi_cli.curves import Budgets, Curves
-from coi_cli.errors import require_choice
+from coi_cli.errors import require, require_choice
 from coi_cli.inspection.caveats import data_caveats
 from coi_cli.live.schedulers import as_schedule
 from coi_cli.notices import Notice, as_notices
@@ -22,6 +22,8 @@ from coi_cli.plan import Asked
 from coi_cli.policy import Policy
 from coi_cli.readers import as_curves
 from coi_cli.replay import significance
+from coi_cli.replay.friedman import Friedman
+from coi_cli.replay.held_back_scores import TEST_COLUMNS, scores_on_test
 from coi_cli.replay.hindsight import BatchTuner, Search, usable_specs
 from coi_cli.rules.batches import Batch, at, data_scale, over_batches
 from coi_cli.rules.protocol import Block, Value
@@ -29,7 +31,7 @@ from coi_cli.rules.settings import Setting
 from coi_cli.rules.syntax import RuleSpec, parse_rules
 from coi_cli.run import Run
 
-GRIDS = ("paper", "wide")
+GRIDS, PLOTS = ("paper", "wide"), ("ranks", "box", "cd")
 HINDSIGHT = (
     "Each rule was tuned on each run with hindsight, which no live run has and which favours big "
     "grids. For a setting to use, run `coi tune`."
@@ -62,6 +64,8 @@ class Evaluation:
     _replayed: list[Run]
     """The runs, with the plans that a policy resolves for them."""
     _outcomes: _Outcomes
+    _largest: Floats
+    """Each run's largest deviation, which scales NEMESID. Rules that are not shown count too."""
 
     @property
     def hindsight(self) -> bool:
@@ -98,6 +102,7 @@ class Evaluation:
                 "regret_pct": 0.0,
                 "saved_pct": scores.saved_pct(oracle, np.array([len(run) for run in runs])),
             }
+            | scores_on_test(runs, oracle, self._scoring, runs)
         )
         frame = pd.concat([oracles, self._scored]).sort_values(["row", "column"], ignore_index=True)
         owners = [runs[row] for row in frame["row"].tolist()]
@@ -118,7 +123,7 @@ class Evaluation:
                 for run, val in zip(owners, frame["val"].tolist(), strict=True)
             ],
         )
-        return frame.loc[:, _PER_RUN_COLUMNS]
+        return frame.filter([*_PER_RUN_COLUMNS, *TEST_COLUMNS])
 
     def wide(self) -> pd.DataFrame:
         """One row per run, with each rule's stop and NEMESID side by side, as in the paper."""
@@ -143,13 +148,18 @@ class Evaluation:
     def against(self, rule: str, seed: int = 0, unit: str | None = None) -> pd.DataFrame:
         """The summary, with each rule's paired difference in |NEMESID| from `rule`.
 
-        `unit` is run or group; the default is groups, if there are several.
+        `unit` is run or group; the default is groups, if there are several. Nothing in it is
+        random, so `seed` has no effect.
         """
         require_choice("rule for `against`", rule, self.rules)
         sizes = self._scored.assign(size=self._scored["nemesid"].abs())
         return self.summary.merge(
-            significance.compare(sizes, "size", rule, unit, seed), on="rule", how="left"
+            significance.compare(sizes, "size", rule, unit), on="rule", how="left"
         )
+
+    def friedman(self, unit: str | None = None) -> Friedman:
+        """The rules' mean ranks by |NEMESID|, and if they differ. `unit` is as for `against`."""
+        return Friedman.of(self._scored, significance.unit_of(self._scored, unit))
 
     def tuned_values(self, run: int, rule: int) -> dict[str, Value]:
         """The parameters of `setting` that had several values to choose from."""
@@ -171,11 +181,14 @@ class Evaluation:
         """A run, given by position, as the rules saw it."""
         return Batch(self._replayed, np.array([run]), self.budgets).block
 
-    def plot(self, kind: str = "ranks", by: str | None = None) -> Layout:
-        """How often each rule takes each rank or, with "box", its NEMESID on every run."""
+    def plot(self, kind: str = "ranks", by: str | None = None, unit: str | None = None) -> Layout:
+        """How often each rule takes each rank. "box" is its NEMESID, and "cd" its mean rank."""
         from coi_cli.output.figures import ranking
+        from coi_cli.output.figures.critical_difference import critical_difference
 
-        require_choice("`plot`", kind, ["ranks", "box"])
+        require_choice("`plot`", kind, PLOTS)
+        if kind == "cd":
+            return critical_difference(self.friedman(unit))
         require_choice("`by`", by or "group", ["group"])
         if kind == "box":
             return ranking.nemesid_boxes(self)
@@ -207,11 +220,8 @@ class Evaluation:
         points = np.array([[len(run)] for run in runs])
         oracle = np.array([[run.oracle] for run in runs])
         best = np.array([[run.val[run.oracle - 1]] for run in runs])
-        last = np.array([[run.val[-1]] for run in runs])
-        nemesid = scores.nemesid(
-            self._scoring.deviation(outcomes.stops, outcomes.val, oracle, best),
-            self._scoring.deviation(points, last, oracle, best)[:, 0],
-        )
+        deviations = self._scoring.deviation(outcomes.stops, outcomes.val, oracle, best)
+        nemesid = scores.nemesid(deviations, self._largest)
         ranks = scores.ranks_within_runs(nemesid, ~outcomes.fired & (oracle < points))
         rows, columns = present = np.nonzero(outcomes.stops)
         return pd.DataFrame(
@@ -229,6 +239,9 @@ class Evaluation:
                 "regret_pct": scores.regret_pct(outcomes.kept, best)[present],
                 "saved_pct": scores.saved_pct(outcomes.stops, points)[present],
             }
+            | scores_on_test(
+                (runs[row] for row in rows), outcomes.stops[present], self._scoring, runs
+            )
         )
 
 
@@ -252,6 +265,7 @@ def _summarise(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
             out_of_range=("out_of_range", "sum"),
             regret_pct=("regret_pct", "mean"),
             saved_pct=("saved_pct", "mean"),
+            **{name: (name, "mean") for name in TEST_COLUMNS if name in scored},
         )
         .reset_index()
     )
@@ -273,6 +287,7 @@ def evaluate(
     keep: str = "best",
     budget: int | None = None,
     schedule: Any = None,
+    show: str | Iterable[str] | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Tune every rule on every run with hindsight, and rank the rules by NEMESID.
@@ -288,6 +303,7 @@ def evaluate(
         keep: "best" or "last": the checkpoint that a stop keeps.
         budget: The number of evaluations that each run was planned to have.
         schedule: Their learning rate, as for `Stopper`. The default is what each log shows.
+        show: Give only these rules, with NEMESID on the scale of them and `rules` together.
         progress: Called with a task's name, the steps done and the steps in all.
 
     Example:
@@ -305,6 +321,8 @@ def evaluate(
     runs, specs = curves.runs, parse_rules(rules) if rules or policy is None else []
     if policy:
         specs.insert(0, RuleSpec.fixed("policy", policy.setting))
+    shown = {spec.label: spec for spec in parse_rules(show)} if show else {}
+    specs += [spec for label, spec in shown.items() if label not in [s.label for s in specs]]
     with_train = sum(run.train is not None for run in runs)
     specs, left_out = usable_specs(specs, with_train, len(runs), "are left out")
     wide = data_scale(runs) if grid == "wide" else None
@@ -331,10 +349,26 @@ def evaluate(
         _replay_alike(replayed, rows, of_kind, budgets, scoring, outcomes, progress)
     mismatches = policy.mismatches(curves) if policy else []
     notices = [*mismatches, *left_out, *data_caveats(curves, budget), *curves.unseen_notices]
-    labels, by_run = [spec.label for spec in specs], [searches[kind] for kind in kinds]
+    largest = _largest_deviations(runs, outcomes, scoring)
+    columns = [n for n, spec in enumerate(specs) if spec.label in shown or not shown]
+    require(columns, "`show`", "a rule that these runs can feed", show)
+    if shown:
+        outcomes = _Outcomes(*(array[:, columns] for array in vars(outcomes).values()))
+        searches = {kind: [of_kind[n] for n in columns] for kind, of_kind in searches.items()}
+    labels, by_run = [specs[n].label for n in columns], [searches[kind] for kind in kinds]
     return Evaluation(
-        curves, labels, as_notices(notices), budgets, scoring, by_run, replayed, outcomes
+        curves, labels, as_notices(notices), budgets, scoring, by_run, replayed, outcomes, largest
     )
+
+
+def _largest_deviations(runs: list[Run], outcomes: _Outcomes, scoring: scores.Scoring) -> Floats:
+    """Among the rules' stops and the run's last point."""
+    oracle = np.array([[run.oracle] for run in runs])
+    best = np.array([[run.val[run.oracle - 1]] for run in runs])
+    stops = np.column_stack([outcomes.stops, list(map(len, runs))])
+    val = np.column_stack([outcomes.val, [run.val[-1] for run in runs]])
+    largest: Floats = np.fmax.reduce(np.abs(scoring.deviation(stops, val, oracle, best)), axis=1)
+    return largest
 
 
 def _distinct(searches: list[list[Search | None]]) -> Iterable[list[Search | None]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Floats
-from coi_cli._util.resampling import bootstrap_interval
+from coi_cli._util.resampling import mean_interval
 from coi_cli.errors import require_choice
 from coi_cli.scores import TIE_DECIMALS
 
@@ -55,15 +55,13 @@ def surely_positive(leads: Floats, tests: int) -> bool:
     )
 
 
-def compare(
-    scored: pd.DataFrame, figure: str, baseline: str, unit: str | None, seed: int
-) -> pd.DataFrame:
+def compare(scored: pd.DataFrame, figure: str, baseline: str, unit: str | None) -> pd.DataFrame:
     """The mean of each rule's `differences`, with an interval and a test."""
     from scipy.stats import wilcoxon
 
     rows = []
     for rule, leads in differences(scored, figure, baseline, unit).items():
-        low, high = bootstrap_interval(leads, np.ones(len(leads)), seed)
+        low, high = mean_interval(leads, np.ones(len(leads)))
         moved = leads[leads != 0]
         p_value = float(wilcoxon(moved).pvalue) if len(moved) > 1 else 1.0
         rows.append((rule, len(leads), leads.mean(), low, high, p_value))

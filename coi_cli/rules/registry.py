@@ -23,7 +23,15 @@ _RESERVED = ("paper", "oracle", "policy", "recommended", "baseline")
 
 
 def register_rule(rule: Rule) -> Rule:
-    """Make a rule of your own known by name, to every function and to COI."""
+    """Make a rule of your own known by name, to every function and to COI.
+
+    Args:
+        rule: Its statistic at a point may use no later point, which is checked.
+
+    Example:
+        >>> register_rule(Rule("high", lambda block: block.val, [Param("alpha", 9.0)])).name
+        'high'
+    """
     if rule.name in (*_RESERVED, *(known.name for known in BUILT_IN)):
         raise CoiError(f"The rule name '{rule.name}' is taken. Choose another.")
     named_well = re.fullmatch(r"[a-z][a-z0-9_]*", rule.name)

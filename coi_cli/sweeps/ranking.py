@@ -12,7 +12,7 @@ import pandas as pd
 
 from coi_cli._util.arrays import Floats, Ints
 from coi_cli._util.parallel import Progress, no_progress
-from coi_cli._util.resampling import bootstrap_interval
+from coi_cli._util.resampling import percent_interval
 from coi_cli.curves import Curves
 from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.notices import Notice, weightiest_first
@@ -149,7 +149,7 @@ class Sweep:
         row: dict[str, object] = {"pruner": label, "setting": setting}
         row |= dict(zip(FIGURES, units.mean(axis=1), strict=True))
         for name, own in zip(FIGURES, units, strict=True):
-            bounds = bootstrap_interval(own, np.ones(len(own)), self.request.seed)
+            bounds = percent_interval(own, np.ones(len(own)))
             row[f"{name}_low"], row[f"{name}_high"] = bounds
         row["gpu_hours_saved"] = sum(_hours_saved(*pair, self.request.hardware) for pair in pairs)
         held_out = self._held_out.get(label, np.full(2, np.nan))

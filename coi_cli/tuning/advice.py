@@ -12,6 +12,7 @@ import pandas as pd
 from coi_cli._util.wording import count, hours_in_words
 from coi_cli.inspection.caveats import hidden_losses, mixed_cadences, side_remarks, stopped_early
 from coi_cli.notices import Notice, caveat, warning
+from coi_cli.replay.held_back_scores import TEST_COLUMNS
 from coi_cli.replay.significance import differences, surely_positive
 from coi_cli.rules.builtin.fixed import NEVER
 from coi_cli.rules.registry import RULES
@@ -264,7 +265,7 @@ def ranking(result: Tuning) -> pd.DataFrame:
         "",
     )
     figures = ["regret_pct", "saved_pct", *(["distance"] if goal.objective == "nemesid" else [])]
-    table = summary[["rank", "rule", *figures]]
+    table = summary.filter(["rank", "rule", *figures, *TEST_COLUMNS])
     return table.assign(note=notes) if any(notes) else table
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from coi_cli._util.arrays import Flags, Floats
-from coi_cli._util.resampling import bootstrap_interval
+from coi_cli._util.resampling import percent_interval
 from coi_cli.errors import require
+from coi_cli.replay.held_back_scores import TEST_COLUMNS, scores_on_test
 from coi_cli.rules.settings import Setting
 from coi_cli.run import Run
 from coi_cli.scores import TIE_DECIMALS, Scoring
@@ -78,6 +79,12 @@ def score_runs(
                     for run, row in zip(runs, outcomes.kept.tolist(), strict=True)
                     for own in row
                 ],
+                **scores_on_test(
+                    [run for run in runs for _ in named],
+                    outcomes.stop.ravel(),
+                    scoring,
+                    split.folds.runs,
+                ),
                 rule=list(named) * len(runs),
                 setting=[str(setting) for setting in named.values()] * len(runs),
                 gpu_hours_saved=hardware.hours_saved(runs, outcomes.stop).ravel(),
@@ -94,15 +101,16 @@ def over_limit(scored: pd.DataFrame, goal: Goal) -> "pd.Series[bool]":
     return scored["regret_pct"].round(TIE_DECIMALS) > limit
 
 
-def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal, seed: int) -> pd.DataFrame:
+def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal) -> pd.DataFrame:
     rows = []
     for names, own in scored.groupby(keys, sort=False):
         units = own.groupby("unit")
         sizes = units.size().to_numpy().astype(float)
         row: dict[str, object] = dict(zip(keys, names, strict=True))
         for column in ("regret_pct", "saved_pct"):
-            low, high = bootstrap_interval(units[column].sum().to_numpy(), sizes, seed)
+            low, high = percent_interval(units[column].sum().to_numpy(), sizes)
             row |= {column: own[column].mean(), f"{column}_low": low, f"{column}_high": high}
+        tests = {name: own[name].mean() for name in TEST_COLUMNS if name in own}
         rows.append(
             row
             | {
@@ -114,6 +122,7 @@ def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal, seed: int) -> p
                 "drop": own["drop"].mean(),
                 "distance": own["distance"].mean(),
             }
+            | tests
         )
     return pd.DataFrame(rows)
 

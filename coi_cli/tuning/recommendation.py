@@ -15,6 +15,7 @@ from coi_cli.output.figures.layout import Layout
 from coi_cli.output.notebook import as_html
 from coi_cli.plan import Plan
 from coi_cli.policy import Policy
+from coi_cli.replay.held_back_scores import TEST_COLUMNS
 from coi_cli.replay.hindsight import usable_specs
 from coi_cli.replay.significance import compare
 from coi_cli.rules.settings import Setting
@@ -85,13 +86,13 @@ class Tuning:
     @property
     def per_run(self) -> pd.DataFrame:
         """One row per run and rule, with the setting that the other folds chose."""
-        return self.answer.scored[_PER_RUN_COLUMNS]
+        return self.answer.scored.filter([*_PER_RUN_COLUMNS, *TEST_COLUMNS])
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
         """The recommendation's figures in each group."""
         own = self.answer.scored[self.answer.scored["rule"] == RECOMMENDED]
-        return held_out.summarise(own, ["group", "rule"], self.goal, self.request.seed)
+        return held_out.summarise(own, ["group", "rule"], self.goal)
 
     def against(self, rule: str, unit: str | None = None) -> pd.DataFrame:
         """The summary, with each rule's paired, held-out differences from `rule`.
@@ -102,7 +103,7 @@ class Tuning:
         if len(self.curves) < 2:
             raise CoiError("`against` compares held-out runs, and one run leaves none. Pass more.")
         saved, regret = (
-            compare(self.answer.scored, own, rule, unit, self.request.seed).set_index("rule")
+            compare(self.answer.scored, own, rule, unit).set_index("rule")
             for own in ("saved_pct", "regret_pct")
         )
         return self.summary.join(saved, on="rule").join(
@@ -183,7 +184,7 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
 
     scored = held_out.score_runs(splits, named, scoring, request.hardware)
     found, final = answer(choices, totals, request.baseline, scored, score), choices[-1]
-    summary = held_out.ranked(held_out.summarise(found.scored, ["rule"], goal, seed), goal)
+    summary = held_out.ranked(held_out.summarise(found.scored, ["rule"], goal), goal)
     settings = named[-1] | {RECOMMENDED: found.setting}
     summary.insert(0, "rank", summary.pop("rank"))
     summary.insert(2, "setting", [str(settings[label]) for label in summary["rule"]])

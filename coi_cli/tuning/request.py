@@ -58,7 +58,7 @@ def tune(
         confidence: Certify the limit on mean regret with this confidence, as in 0.9.
         hold_out: "run" or "group": what a fold keeps whole.
         folds: The number of folds behind the held-out figures.
-        seed: Fixes the folds and the intervals.
+        seed: Fixes the folds.
         grid: "wide" or "paper": the values that are tried.
         framework: Tune that framework's own early stopping, and give the lines to paste.
         baseline: The rule that you use today, to compare with.

@@ -26,7 +26,7 @@ _BOX: dict[str, Any] = {
     "whiskerprops": _LINE,
     "medianprops": _LINE,
     "meanprops": {"marker": "D", "markerfacecolor": "white", "markeredgecolor": INK, "ms": 4},
-    "flierprops": {"marker": "o", "markeredgecolor": INK, "markeredgewidth": 0.4, "ms": 3.5},
+    "showfliers": False,  # Every run is a point already.
 }
 
 
@@ -97,8 +97,8 @@ def nemesid_boxes(
         parts = {"all runs": rows}
     caption = (
         "NEMESID is 0 at the oracle and negative for a cheaper, earlier stop. A box holds the "
-        "middle half of the runs, a diamond is the mean, rings are outliers, and lighter points "
-        "are out of range."
+        "middle half of the runs, a diamond is the mean, points beyond the whiskers are outliers, "
+        "and lighter points are out of range."
     )
     if evaluation.hindsight:
         caption += _HINDSIGHT

@@ -23,6 +23,7 @@ from coi_cli.readers.assembly.evaluations import (
     RunRows,
     find_evaluations,
 )
+from coi_cli.readers.assembly.held_back_column import HeldBackColumn
 from coi_cli.readers.assembly.membership import Rows, split_into_runs
 from coi_cli.readers.assembly.plans import planned_points, step_unit
 from coi_cli.readers.options import ReadOptions
@@ -69,6 +70,7 @@ class TableReader:
         stored = {"unit", "tool", "doubt"} & {*table.names} if table.hints.stored_metric else ()
         self._facts: dict[str, Labels] = {name: table.labels(name) for name in stored}
         self._facts |= {"stopped": table.labels(flag)} if flag else {}
+        self.test = HeldBackColumn.find(table, options.test, roles)
         self.metric = self._metric()
         self._check_values()
         self._doubt = table.hints.doubt or self._doubt_about_the_table()
@@ -308,6 +310,7 @@ class TableReader:
             secondary_metric=None
             if disputed is None
             else (str(self.roles.secondary_metric), disputed),
+            test_mode=self.test.mode if self.test else None,
         )
         stopped = hints.stopped_early or str(facts.get("stopped")).lower() in ("true", "1")
         run = Run(name, group, origin, Plan(metric, unit, cadence, budget), val, train, epoch)
@@ -315,6 +318,8 @@ class TableReader:
         run.steps = at_points(steps)
         run.seconds = at_points(self.time.elapsed(rows)) if self.time else None
         run.lr = None if self.lr is None else at_points(carried_forward(self.lr[rows]))
+        if self.test:
+            run.test = self.test.at(rows, part.rows, self._step or self.label_column)[points]
         if not isinstance(points, slice):
             every_step = None if steps is None else steps[part.rows]
             run.nonfinite = NonFinite.among(self.metric.to_error(logged), part.labels, every_step)
