@@ -115,7 +115,8 @@ WRITERS: dict[str, Callable[[pd.DataFrame, Style], bytes]] = {
 
 def _latex_with_note(table: bytes, note: str) -> bytes:
     """Inside the last float, if there is one, so that the note stays with its table."""
-    code = f"\\par\\smallskip\\noindent{{\\footnotesize {text.latex(note)}\\par}}\n".encode()
+    words = text.latex(note.replace("`", "")).replace("--", "-{}-")
+    code = f"\\par\\smallskip\\noindent{{\\footnotesize {words}\\par}}\n".encode()
     before, end, after = table.rpartition(b"\\end{table}")
     return before + code + end + after if end else table + code
 

@@ -33,8 +33,8 @@ class Cell:
     def of(cls, words: str, look: str = "") -> "Cell":
         """`look` is a command such as textbf."""
         width, code = _width(words) * (1.17 if look else 1), text.latex(words)
-        if re.fullmatch(r"-[\d.]+", words):
-            code, width = f"$-${code[1:]}", width + 5
+        if re.fullmatch(r"-?[\d.]+(?: \[-?[\d.]+, -?[\d.]+\])?", words):
+            code, width = code.replace("-", "$-$"), width + 5 * words.count("-")
         if width > _WIDEST_TEXT:
             pieces = re.findall(r"[^ ,/_+:-]{0,9}.", words)
             broken = r"\allowbreak{}".join(map(text.latex, pieces))
@@ -75,7 +75,7 @@ def columns_of(frame: pd.DataFrame, digits: int | None) -> list[Column]:
     return [
         Column(
             title_of(str(name)),
-            "r" if text.is_numeric(own) else "l",
+            "r" if text.is_numeric(own) or name == text.DIFFERENCE else "l",
             list(map(Cell.of, text.for_people(own, digits))),
             name in keys,
         )

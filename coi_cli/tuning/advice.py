@@ -260,7 +260,7 @@ def ranking(result: Tuning) -> pd.DataFrame:
     names = summary["rule"].tolist()
     is_chosen = [result.settings[name] is result.settings[RECOMMENDED] for name in names]
     notes = np.select(
-        [~kept_limits(summary, goal), is_chosen, merit.round(1) > round(merit.iloc[0], 1)],
+        [~kept_limits(summary, goal), is_chosen, merit > merit.iloc[0] + 0.03 * abs(merit.iloc[0])],
         ["over the limit", "", "not sure to hold on new runs"],
         "",
     )

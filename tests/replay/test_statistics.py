@@ -112,6 +112,10 @@ class TestTestScores:
 def test_a_comparison_keeps_its_caveats_in_a_paper(coi, kind):
     flags = ["--rule", "paper", "--against", "coi"]
     row = coi("evaluate", PARSERS, *flags).table.dropna().iloc[0]
-    written = coi("evaluate", PARSERS, *flags, "--format", kind).out.replace("{[}", "[")
+    written = (
+        coi("evaluate", PARSERS, *flags, "--format", kind)
+        .out.replace("{[}", "[")
+        .replace("$-$", "-")
+    )
     assert f"{row['diff']:.3f} [{row['diff_low']:.3f}, " in written.replace("\\[", "[")
     assert "Significance is out of reach" in written and "hindsight" in written
