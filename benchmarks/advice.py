@@ -20,15 +20,17 @@ FEW, DRAWS, SMALLEST_GROUP, SPLITS = (1, 3, 10), 6, 18, 10
 def show(title, rows):
     """Rows of (savings, regret) pairs, by name."""
     table = pd.DataFrame(rows).T
-    table.loc["mean"] = [np.mean(own.tolist(), axis=0) for _, own in table.items()]
-    cells = table.map(lambda own: f"{own[0]:.1f} at {own[1]:.2f}")
+    table.loc["mean"] = [np.mean(column.tolist(), axis=0) for _, column in table.items()]
+    cells = table.map(lambda pair: f"{pair[0]:.1f} at {pair[1]:.2f}")
     print(f"\n{title}\n{cells.to_string()}", flush=True)
 
 
 def without_runs(collection, prior):
     settings = {
-        f"auto:regret={own}": replace(parse_rule(f"auto:regret={own}").grid(), model=prior.model)
-        for own in (0.25, 0.5, 1, 2)
+        f"auto:regret={regret}": replace(
+            parse_rule(f"auto:regret={regret}").grid(), model=prior.model
+        )
+        for regret in (0.25, 0.5, 1, 2)
     } | {"patience:n=10": parse_rule("patience:n=10").grid()}
     found = {name: fit_auto.figures(collection, grid)[:, 0] for name, grid in settings.items()}
     blind = replace(collection, runs=[run.planned(schedule=None) for run in collection.runs])
@@ -38,7 +40,9 @@ def without_runs(collection, prior):
 def from_few_runs(collection, prior, draws=DRAWS):
     """With so few runs `tune` recommends only these two rules, so the others are not replayed."""
     random, found = np.random.default_rng(0), {runs: [] for runs in FEW}
-    for group in (own for own in collection.groups.values() if len(own) >= SMALLEST_GROUP):
+    for group in (
+        members for members in collection.groups.values() if len(members) >= SMALLEST_GROUP
+    ):
         for _ in range(draws):
             order = [group[at] for at in random.permutation(len(group))]
             unseen = Collection("", order[max(FEW) :], False, "")
@@ -46,7 +50,7 @@ def from_few_runs(collection, prior, draws=DRAWS):
                 curves = Curves.of(order[:runs], [], [])
                 policy = coi_cli.tune(curves, ["patience", "auto"], folds=2, prior=prior).policy
                 found[runs].append(fit_auto.figures(unseen, policy.setting.as_grid())[:, 0])
-    return {f"{runs} runs": np.mean(own, axis=0) for runs, own in found.items() if own}
+    return {f"{runs} runs": np.mean(figures, axis=0) for runs, figures in found.items() if figures}
 
 
 def from_half(curves, rules, prior):
@@ -82,8 +86,11 @@ def run(data, scratch):
             "On sets that nothing was fitted on",
             {c.name: without_runs(c, shipped()) for c in unseen},
         )
-        few = {own.name: from_few_runs(own, priors[own.name]) for own in everything}
+        few = {
+            collection.name: from_few_runs(collection, priors[collection.name])
+            for collection in everything
+        }
         show(
-            "From a few runs, on the task's others", {name: own for name, own in few.items() if own}
+            "From a few runs, on the task's others", {name: row for name, row in few.items() if row}
         )
     halves(data, priors)

@@ -33,14 +33,14 @@ def run(data, scratch):
             return text.format(ms=n % 997, e=n // every, n=n % every, t=t, v=v)
 
         path = write(scratch / "train.log", 200, line)
-        own, _ = compare(
+        cost, _ = compare(
             f"200 MB, {what}: runs / a loop",
             coi("runs", path),
             process("-c", LOOP, path),
             "<= 5",
             2,
         )
-        show("  its peak memory, MB", own.megabytes, "< 500")
+        show("  its peak memory, MB", cost.megabytes, "< 500")
 
     def record(n, t, v):
         return (

@@ -58,9 +58,9 @@ def og(val, train, alpha):
 
 def coi(members, val, train, alpha):
     history = []
-    for votes in zip(*(rule(val, train, own) for rule, own in members), strict=True):
+    for votes in zip(*(rule(val, train, values) for rule, values in members), strict=True):
         history = [*history[1 - K :], votes]
-        varying = [own for own in zip(*history, strict=True) if 0 < sum(own) < K]
+        varying = [votes for votes in zip(*history, strict=True) if 0 < sum(votes) < K]
         pairs = combinations(varying, 2) if len(history) == K else []
         yield any(np.corrcoef(a, b)[0, 1] > alpha + 1e-10 for a, b in pairs)
 
@@ -88,7 +88,7 @@ def paper_stops(val, train):
 
     chosen = {rule: tuned(rule, grid) for rule, grid in MEMBER_GRIDS.items()}
     members = [(rule, setting) for rule, (setting, _) in chosen.items()]
-    agreed = tuned(lambda *own: coi(members, *own), [n / 10 for n in range(5, 11)])
+    agreed = tuned(lambda *values: coi(members, *values), [n / 10 for n in range(5, 11)])
     return [stop for _, stop in (tuned(mne, range(10, 101, 10)), *chosen.values(), agreed)]
 
 

@@ -55,13 +55,15 @@ def call(function, *arguments, **more):
 
 def side_by_side(*jobs, rounds=3):
     """Each job's quickest round. They take turns, so that a busy moment falls on all."""
-    return [min(own) for own in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)]
+    return [
+        min(costs) for costs in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)
+    ]
 
 
 def compare(what, subject, baseline, goal, rounds=3):
-    own, other = side_by_side(subject, baseline, rounds=rounds)
-    show(what, own.seconds / other.seconds, goal, f"{own.seconds:.3g} s / {other.seconds:.3g} s")
-    return own, other
+    cost, other = side_by_side(subject, baseline, rounds=rounds)
+    show(what, cost.seconds / other.seconds, goal, f"{cost.seconds:.3g} s / {other.seconds:.3g} s")
+    return cost, other
 
 
 def show(what, figure, goal, detail=""):

@@ -31,8 +31,11 @@ def read(data, name):
     table = table.dropna() if name == "wiki" else table
     targets = [targets] if name in SINGLE else list(table.columns[targets])
     if name == "ud22":
-        weak = [own for own in targets if own.lower().startswith(LEFT_OUT_OF_22)]
-        table, targets = table.drop(columns=weak), [own for own in targets if own not in weak]
+        weak = [target for target in targets if target.lower().startswith(LEFT_OUT_OF_22)]
+        table, targets = (
+            table.drop(columns=weak),
+            [target for target in targets if target not in weak],
+        )
     table[targets] *= factor
     return coi_cli.read_records(table, targets, ids=ids, drop=drop)
 
@@ -40,7 +43,9 @@ def read(data, name):
 def xgboost_alone(records):
     import xgboost
 
-    inputs, scores = (records.table[own].to_numpy(float) for own in (records.features, "BLEU"))
+    inputs, scores = (
+        records.table[columns].to_numpy(float) for columns in (records.features, "BLEU")
+    )
     for fold in range(5):
         seen = np.arange(len(scores)) % 5 != fold
         model = xgboost.XGBRegressor(learning_rate=0.1, max_depth=10, n_estimators=100)
@@ -57,12 +62,12 @@ def next_to_run(data):
         table = joined.assign(best_val=joined["best_val"].mask(joined.index.isin(hidden)))
         filled = coi_cli.predict_fill(coi_cli.read_records(table, "best_val"), seed=seed)
         filled["truth"] = filled["run"].map(joined.set_index("run")["best_val"])
-        for _, own in filled.groupby("group"):
-            truth, pick = own["truth"], own["truth"][own["rank"].idxmin()]
-            covered = truth.between(own["lower"], own["upper"]).mean()
+        for _, members in filled.groupby("group"):
+            truth, pick = members["truth"], members["truth"][members["rank"].idxmin()]
+            covered = truth.between(members["lower"], members["upper"]).mean()
             rows.append(
                 (
-                    own["predicted"].corr(truth, method="spearman"),
+                    members["predicted"].corr(truth, method="spearman"),
                     pick <= 1.05 * truth.min(),
                     covered,
                 )
@@ -92,10 +97,10 @@ def run(data, scratch):
         print(name, *(f"{row.method} {row.rmse:.2f}," for row in errors.itertuples()), flush=True)
     for name, hold_out in [*((name, None) for name in SINGLE), ("tsfmt", "Source lang")]:
         table = coi_cli.predict_calibration(read(data, name), hold_out=hold_out)
-        for method, own in table.groupby("method", sort=False):
+        for method, rows in table.groupby("method", sort=False):
             print(
                 f"{name}, {hold_out or 'rows'} held out, {method}: coverage "
-                f"{own['coverage'].round(3).tolist()}, error {own['calibration_error'].mean():.3f}",
+                f"{rows['coverage'].round(3).tolist()}, error {rows['calibration_error'].mean():.3f}",
                 flush=True,
             )
 

@@ -28,14 +28,14 @@ def from_one_sweep(collection, prior, tool):
                 "recommended": chosen and chosen.for_last_step(result.replayed[0].trials.last_step)
             }
             settings |= {p.name: PrunerSetting.default(p) for p in WITH_DEFAULTS if p.tool == tool}
-            for label, own in settings.items():
+            for label, setting in settings.items():
                 figures = (
-                    fit_sweeps.mean_figures(unseen, [own], NEXT_SWEEPS, random)
-                    if own
+                    fit_sweeps.mean_figures(unseen, [setting], NEXT_SWEEPS, random)
+                    if setting
                     else np.zeros((3, 1))
                 )
                 found.setdefault(label, []).append(figures[[1, 0], 0])
-    return {label: np.mean(own, axis=0) for label, own in found.items()}
+    return {label: np.mean(figures, axis=0) for label, figures in found.items()}
 
 
 def against_optuna():
@@ -44,13 +44,15 @@ def against_optuna():
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     trials = Trials.of("all", coi_cli.read_curves(synthetic.table(50, 100).to_pandas()).runs)
     grids, orders = parse_pruners(None).values(), random_orders(50, 40, np.random.default_rng(0))
-    curves, stops = [own.val.tolist() for own in trials.runs], []
+    curves, stops = [run.val.tolist() for run in trials.runs], []
 
     def drive():
         stops.clear()
-        for setting in (own.for_last_step(trials.last_step) for grid in grids for own in grid):
+        for setting in (
+            option.for_last_step(trials.last_step) for grid in grids for option in grid
+        ):
             arguments = zip(
-                (own.name for own in setting.pruner.params), setting.values, strict=True
+                (param.name for param in setting.pruner.params), setting.values, strict=True
             )
             pruner = getattr(optuna.pruners, setting.pruner.title)(**dict(arguments))
             study = optuna.create_study(
@@ -72,9 +74,9 @@ def against_optuna():
     def replay_all():
         return [replay(trials, grid, orders, 1).points for grid in grids]
 
-    theirs, own = measure.side_by_side(measure.call(drive), measure.call(replay_all), rounds=1)
+    theirs, ours = measure.side_by_side(measure.call(drive), measure.call(replay_all), rounds=1)
     assert stops == np.concatenate(replay_all())[:, 0, orders[0]].ravel().tolist()
-    ratio = theirs.seconds / (own.seconds / len(orders))
+    ratio = theirs.seconds / (ours.seconds / len(orders))
     measure.show("Optuna / replay, for each order of the whole grid", ratio, ">= 100")
 
 

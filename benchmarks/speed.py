@@ -22,17 +22,17 @@ def run(data, scratch):
     compare("--help / import pandas", coi("--help"), process("-c", "import pandas"), "<= 0.8", 9)
     sweep = synthetic.parquet(scratch, (10_000, 1000))
     what = "10,000 x 1,000: evaluate / read_parquet"
-    own, other = compare(what, paper(sweep), reading(sweep), "<= 3.5", rounds=5)
-    memory = f"{own.megabytes:.0f} MB / {other.megabytes:.0f} MB"
-    show("  its peak memory / that one's", own.megabytes / other.megabytes, "<= 1.5", memory)
+    cost, other = compare(what, paper(sweep), reading(sweep), "<= 3.5", rounds=5)
+    memory = f"{cost.megabytes:.0f} MB / {other.megabytes:.0f} MB"
+    show("  its peak memory / that one's", cost.megabytes / other.megabytes, "<= 1.5", memory)
     against_loops()
 
     longer, more = (
         synthetic.parquet(scratch, shape) for shape in [(10_000, 10_000), (100_000, 1000)]
     )
     for what, path in [("10 x the points", longer), ("10 x the runs", more)]:
-        own, _ = compare(f"{what} / 10,000 x 1,000", paper(path), paper(sweep), "<= 12", rounds=2)
-        show("  its peak memory at 100 million points, GB", own.megabytes / 1024, "< 6")
+        cost, _ = compare(f"{what} / 10,000 x 1,000", paper(path), paper(sweep), "<= 12", rounds=2)
+        show("  its peak memory at 100 million points, GB", cost.megabytes / 1024, "< 6")
         path.unlink()
     short, ragged = (
         paper(synthetic.parquet(scratch, (10_000, 100), *long))() for long in ([], [(1, 1_000_000)])
@@ -54,8 +54,8 @@ def run(data, scratch):
     for name, path in corpora(data).items():
         evaluate = coi("evaluate", path)
         compare(f"{name}: evaluate / read_parquet", evaluate, reading(path), "<= 3")
-        own, _ = compare(f"{name}: tune / evaluate", coi("tune", path), evaluate, "<= 10")
-        show("  its peak memory, GB", own.megabytes / 1024, "< 1")
+        cost, _ = compare(f"{name}: tune / evaluate", coi("tune", path), evaluate, "<= 10")
+        show("  its peak memory, GB", cost.megabytes / 1024, "< 1")
         if find_spec("xgboost"):
             learn = coi("tune", path, "--rule", "patience", "--rule", "forecast")
             compare(f"{name}: tune with forecast / evaluate", learn, evaluate, "<= 30", rounds=2)
@@ -63,10 +63,10 @@ def run(data, scratch):
 
 def against_loops():
     curves = coi_cli.read_curves(synthetic.table(500, 1000).to_pandas())
-    lists, looped = [(own.val.tolist(), own.train.tolist()) for own in curves], []
+    lists, looped = [(run.val.tolist(), run.train.tolist()) for run in curves], []
 
     def loop():
-        looped[:] = [stop for own in lists for stop in loops.paper_stops(*own)]
+        looped[:] = [stop for curve in lists for stop in loops.paper_stops(*curve)]
 
     def replay(rules):
         return call(lambda: coi_cli.evaluate(curves, rules).summary)

@@ -35,7 +35,7 @@ def scores(collection, models):
     heads, truth = [head for _, head in cuts], np.array([run.val.min() for run, _ in cuts])
     pasts = []
     for run, _ in cuts:
-        others = [own for own in groups[run.group] if own is not run]
+        others = [other for other in groups[run.group] if other is not run]
         pasts.append(
             Past.of([others[at] for at in random.permutation(len(others))[:PAST]])
             if len(others) >= PAST
@@ -46,7 +46,7 @@ def scores(collection, models):
         return np.minimum(100, 100 * np.abs(predicted - truth) / np.maximum(np.abs(truth), 1e-12))
 
     rows = {
-        "no gain": miss([own.val.min() for own in heads]),
+        "no gain": miss([head.val.min() for head in heads]),
         "power law": miss(list(map(power_law, heads))),
     }
     has_past = np.where(list(map(bool, pasts)), 1, np.nan)
@@ -56,7 +56,7 @@ def scores(collection, models):
         rows[f"covers{name}"] = 100 * ((best <= truth) & (truth <= worst)) * shown
         rows[f"width{name}"] = 100 * (worst - best) / np.maximum(np.abs(worst), 1e-12) * shown
     rows["width without"] = rows["width"] * has_past
-    return pd.DataFrame(rows).groupby([own.group for own in heads]).mean().mean()
+    return pd.DataFrame(rows).groupby([head.group for head in heads]).mean().mean()
 
 
 def run(data, scratch):
@@ -72,10 +72,11 @@ def run(data, scratch):
         everything, more = read_collections(data), read_scheduled(data, "fit")
         table = pd.DataFrame(
             {
-                own.name: scores(
-                    own, fit_status.fit([o for o in [*everything, *more] if o is not own])
+                collection.name: scores(
+                    collection,
+                    fit_status.fit([o for o in [*everything, *more] if o is not collection]),
                 )
-                for own in everything
+                for collection in everything
             }
         ).T
         table.loc["mean"] = table.mean()

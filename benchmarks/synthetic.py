@@ -12,7 +12,7 @@ def table(runs, points, first=0):
     speed, rise, noise = random.uniform([0.03, 0, 0.001], [0.3, 0.5, 0.01], (runs, 3)).T[..., None]
     train = 0.05 + np.exp(-epoch / (speed * points))
     val = train + 0.2 + rise * epoch / points
-    train, val = (own * (1 + noise * random.normal(size=own.shape)) for own in (train, val))
+    train, val = (curve * (1 + noise * random.normal(size=curve.shape)) for curve in (train, val))
     names = pa.array([f"run-{first + number:06}" for number in range(runs)])
     return pa.table(
         {

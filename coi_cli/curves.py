@@ -61,7 +61,8 @@ class Curves:
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<p>{escape(own)}</p>" for own in [self.describe(), self.census(), *self.notices]
+            f"<p>{escape(sentence)}</p>"
+            for sentence in [self.describe(), self.census(), *self.notices]
         )
 
     def to_frame(self) -> "pd.DataFrame":

@@ -10,8 +10,10 @@ from benchmarks.public.collections import read_collections, read_scheduled
 
 
 def save(name, content, collections):
-    credits = {"credits": {own.name: own.credit for own in collections}}
-    lines = (f"{json.dumps(key)}: {json.dumps(own)}" for key, own in (credits | content).items())
+    credits = {"credits": {collection.name: collection.credit for collection in collections}}
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(value)}" for key, value in (credits | content).items()
+    )
     (Path(coi_cli.__file__).parent / "learned" / "data" / f"{name}.json").write_text(
         "{\n" + ",\n".join(lines) + "\n}\n"
     )
@@ -27,15 +29,19 @@ if not wanted or "auto" in wanted:
 
 
 if not wanted or "sweeps" in wanted:
-    tables = {name: own.to_dict() for name, own in fit_sweeps.fit(everything).items()}
-    save("pruner_figures", {"pruners": tables}, [own for own in everything if own.is_sweeps])
+    tables = {name: table.to_dict() for name, table in fit_sweeps.fit(everything).items()}
+    save(
+        "pruner_figures",
+        {"pruners": tables},
+        [collection for collection in everything if collection.is_sweeps],
+    )
 
 
 if not wanted or "status" in wanted:
     models = vars(fit_status.fit([*everything, *with_rates]))
     save(
         "final_best",
-        {name: own.to_dict() for name, own in models.items()},
+        {name: forest.to_dict() for name, forest in models.items()},
         [*everything, *with_rates],
     )
 

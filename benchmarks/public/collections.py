@@ -77,14 +77,16 @@ def sample(collection, seed, fewest=40, most=400):
     """At most about `most` runs, spread evenly over the groups."""
     random, groups = np.random.default_rng(seed), collection.groups
     each = max(fewest, most // len(groups))
-    runs = [own[at] for own in groups.values() for at in random.permutation(len(own))[:each]]
+    runs = [
+        members[at] for members in groups.values() for at in random.permutation(len(members))[:each]
+    ]
     return replace(collection, runs=runs)
 
 
 def thinned(run, every):
     """As if it had been evaluated less often."""
-    own = slice(every - 1, None, every)
+    kept = slice(every - 1, None, every)
     budget = max(1, run.plan.budget // every)
-    return replace(run, val=run.val[own], train=None, lr=None, epoch=run.epoch[own]).planned(
+    return replace(run, val=run.val[kept], train=None, lr=None, epoch=run.epoch[kept]).planned(
         budget=budget
     )

@@ -168,8 +168,8 @@ def figures(collection, grid):
 
 @cache
 def patience_figures(collection):
-    n, deltas, warmups = ("/".join(map(str, own)) for own in PATIENCE_AXES.values())
-    n, warmups = (own.replace("/", "%/") + "%" for own in (n, warmups))
+    n, deltas, warmups = ("/".join(map(str, axis)) for axis in PATIENCE_AXES.values())
+    n, warmups = (axis.replace("/", "%/") + "%" for axis in (n, warmups))
     rule = parse_rule(f"patience:n={n},min_delta={deltas},relative=true,warmup={warmups}")
     return figures(collection, rule.grid()).reshape(2, *map(len, PATIENCE_AXES.values()))
 

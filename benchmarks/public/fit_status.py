@@ -32,11 +32,11 @@ PAST_SIZES = (1, 2, 3, 5, 10, 10, 10, 20, 40)
 @cache
 def examples(collection):
     """Runs cut at random: their inputs, alone and with past runs, and what they gained."""
-    random, own = np.random.default_rng(SEED), sample(collection, SEED)
+    random, sampled = np.random.default_rng(SEED), sample(collection, SEED)
     groups, cuts, pasts, gains = collection.groups, [], [], []
-    size = min(CUTS_PER_COLLECTION, 60 * len(own.runs))
-    for at in random.choice(len(own.runs), size, p=own.weights):
-        run = own.runs[at]
+    size = min(CUTS_PER_COLLECTION, 60 * len(sampled.runs))
+    for at in random.choice(len(sampled.runs), size, p=sampled.weights):
+        run = sampled.runs[at]
         others = [other for other in groups[run.group] if other is not run]
         past = [others[n] for n in random.permutation(len(others))[: random.choice(PAST_SIZES)]]
         if len(run) >= 45 and random.random() < 0.3:
@@ -71,9 +71,9 @@ def fit_forests(parts, inputs, start):
 
 def fit_model(parts, inputs, start=None):
     """Intervals are stretched until they cover collections that their trees have not seen."""
-    parts, needed, weights = [own for own in parts if len(own[1]) >= 50], [], []
+    parts, needed, weights = [part for part in parts if len(part[1]) >= 50], [], []
     for fold in range(INNER_FOLDS):
-        seen = [own for at, own in enumerate(parts) if at % INNER_FOLDS != fold]
+        seen = [part for at, part in enumerate(parts) if at % INNER_FOLDS != fold]
         model = fit_forests(seen, inputs, start)
         for rows, targets in parts[fold::INNER_FOLDS]:
             below, median, above = model.targets(rows)

@@ -27,22 +27,25 @@ def mean_figures(trials, settings, sweeps, random):
 @cache
 def figures(collection, pruner):
     random, (settings,) = np.random.default_rng(0), parse_pruners(pruner.name, pruner.tool).values()
-    groups = [Trials.of(*own) for own in collection.groups.items() if len(own[1]) >= FEWEST_TRIALS]
+    groups = [
+        Trials.of(*group) for group in collection.groups.items() if len(group[1]) >= FEWEST_TRIALS
+    ]
     each = -(-SWEEPS_PER_COLLECTION // len(groups))
-    return np.mean([mean_figures(own, settings, each, random) for own in groups], axis=0)
+    return np.mean([mean_figures(group, settings, each, random) for group in groups], axis=0)
 
 
 def fit(collections):
     prior = {}
     for pruner in (pruner for of_tool in PRUNERS.values() for pruner in of_tool.values()):
         regret, saved, _ = np.mean(
-            [figures(own, pruner) for own in collections if own.is_sweeps], axis=0
+            [figures(collection, pruner) for collection in collections if collection.is_sweeps],
+            axis=0,
         )
         axes = {
-            p.name: np.array([on_axis(p, own, 1) for own in p.grid])
+            p.name: np.array([on_axis(p, value, 1) for value in p.grid])
             for p in pruner.params
             if p.grid
         }
-        shape = [len(own) for own in axes.values()]
+        shape = [len(axis) for axis in axes.values()]
         prior[pruner.key] = PublicTable(axes, saved.reshape(shape), regret.reshape(shape))
     return prior

@@ -38,7 +38,9 @@ def convert(
         content = formats.write_parquet(table)
     else:
         # Not through pandas, which would not tell a diverged NaN from a blank.
-        columns = ([own.to_pylist() for own in part.columns] for part in table.to_batches(2**16))
+        columns = (
+            [column.to_pylist() for column in part.columns] for part in table.to_batches(2**16)
+        )
         rows = (row for part in columns for row in zip(*part, strict=True))
         delimiter = "," if out.kind == "csv" else "\t"
         content = formats.write_delimited(table.column_names, rows, delimiter, out.style)

@@ -69,11 +69,13 @@ def add_command(app: typer.Typer, command: Callable[..., None], first: Sequence[
 
     The dataclass's docstring is their heading in --help, where the options `first` lead.
     """
-    own = inspect.signature(command).parameters
+    parameters = inspect.signature(command).parameters
     groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
+        name: p.annotation
+        for name, p in parameters.items()
+        if dataclasses.is_dataclass(p.annotation)
     }
-    spread = [p for name, p in own.items() if name not in groups]
+    spread = [p for name, p in parameters.items() if name not in groups]
     taken = {p.name for p in spread}  # A command's own option replaces a shared one.
     headings: dict[str, str | None] = {}
     for group in groups.values():

@@ -162,7 +162,7 @@ def fill(
         brief = [rank, *brief]
         if out.for_people:
             table = table.sort_values(
-                [own for own in ("group", rank) if own in table], kind="stable"
+                [name for name in ("group", rank) if name in table], kind="stable"
             )
     out.show(
         table,

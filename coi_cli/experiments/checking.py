@@ -69,9 +69,9 @@ def predict_check(
         name, (fit, new) = job
         if name != "default":
             return methods[name](blind if name in MODELS else matrix, fit, new, seed), "raw"
-        own = replace(blind, failed=blind.failed[~np.isin(groups[blind.failed], groups[new])])
-        kind = choose_scale(target_scale, methods[name], own, fit, seed)
-        return predict_on(kind, methods[name], own, fit, new, seed), kind
+        in_fold = replace(blind, failed=blind.failed[~np.isin(groups[blind.failed], groups[new])])
+        kind = choose_scale(target_scale, methods[name], in_fold, fit, seed)
+        return predict_on(kind, methods[name], in_fold, fit, new, seed), kind
 
     jobs = [(name, split) for name in methods for split in dealt]
     found = list(in_parallel(predict, jobs, progress, "Fitting"))
@@ -79,7 +79,10 @@ def predict_check(
     cells = np.concatenate([new for _, new in dealt])
     for number, name in enumerate(methods):
         by_fold, kinds = zip(*found[number * len(dealt) : (number + 1) * len(dealt)], strict=True)
-        errors = [own - matrix.score[new] for own, (_, new) in zip(by_fold, dealt, strict=True)]
+        errors = [
+            predicted - matrix.score[new]
+            for predicted, (_, new) in zip(by_fold, dealt, strict=True)
+        ]
         pooled = np.concatenate(errors)
         order = rank_correlation(np.concatenate(by_fold), matrix.score[cells], matrix.task[cells])
         rows.append(
@@ -218,7 +221,9 @@ def groups_of(records: Records, matrix: DesignMatrix, name: str | None) -> tuple
 
 def _deal(matrix: DesignMatrix, groups: Ints, folds: int, repeats: int, seed: int) -> list[Split]:
     require(1 <= repeats <= 1000, "`repeats`", "from 1 to 1000", repeats)
-    return [own for n in range(repeats) for own in splits(matrix.scored, groups, folds, seed + n)]
+    return [
+        split for n in range(repeats) for split in splits(matrix.scored, groups, folds, seed + n)
+    ]
 
 
 def _rms(errors: Floats) -> float:

@@ -83,8 +83,8 @@ class DesignMatrix:
     def without(self, names: Collection[str]) -> "DesignMatrix":
         return replace(
             self,
-            numbers={name: own for name, own in self.numbers.items() if name not in names},
-            codes={name: own for name, own in self.codes.items() if name not in names},
+            numbers={name: values for name, values in self.numbers.items() if name not in names},
+            codes={name: values for name, values in self.codes.items() if name not in names},
         )
 
 

@@ -79,7 +79,7 @@ def _sizes(corpus: Corpus) -> Row:
 
 
 def _annotation(corpus: Corpus) -> Row:
-    tags = {own: _BETWEEN_TAGS.split(own) for own in corpus.bundles if own != "_"}
+    tags = {bundle: _BETWEEN_TAGS.split(bundle) for bundle in corpus.bundles if bundle != "_"}
     used = sum(len(atoms) * corpus.bundles[bundle] for bundle, atoms in tags.items())
     row: Row = {
         "multiword_tokens": corpus.multiword_tokens,
@@ -97,8 +97,8 @@ def _annotation(corpus: Corpus) -> Row:
 
 
 def _comparison(corpus: Corpus, task: Corpus) -> Row:
-    def overlap(own: Counter[str], other: Counter[str]) -> float:
-        return len(own.keys() & other.keys()) / max(1, len(own) + len(other))
+    def overlap(words: Counter[str], other: Counter[str]) -> float:
+        return len(words.keys() & other.keys()) / max(1, len(words) + len(other))
 
     unknown = sum(number for word, number in corpus.words.items() if word not in task.words)
     return {

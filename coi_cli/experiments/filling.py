@@ -60,15 +60,15 @@ def predict_fill(
     novelty = _unseen_ids(matrix, missing)
     figures = np.full((3, len(missing)), np.nan)
     for unseen in dict.fromkeys(novelty):
-        own = np.array([names == unseen for names in novelty])
+        these = np.array([names == unseen for names in novelty])
         # Calibrate as these rows will be met: with whole values of the coarsest new id held out.
         sizes = {name: len(np.unique(matrix.codes[name][fit])) for name in unseen}
         coarsest = min(unseen, key=sizes.__getitem__, default=None)
         groups = asked_groups if hold_out or not coarsest else matrix.codes[coarsest]
         blind = matrix.without([*unseen, *asked_unknown])
-        predicted = predict_on(maker.scale, MODELS[model], blind, fit, missing[own], seed)
-        lower, upper = maker.bounds(blind, (fit, missing[own]), groups, progress)[:, 0]
-        figures[:, own] = predicted, np.minimum(lower, predicted), np.maximum(upper, predicted)
+        predicted = predict_on(maker.scale, MODELS[model], blind, fit, missing[these], seed)
+        lower, upper = maker.bounds(blind, (fit, missing[these]), groups, progress)[:, 0]
+        figures[:, these] = predicted, np.minimum(lower, predicted), np.maximum(upper, predicted)
     if matrix.score[fit].min() >= 0:
         figures = np.maximum(figures, 0)  # No negative epochs, losses or BLEU.
 
@@ -107,7 +107,7 @@ def _loses_to_the_mean(matrix: DesignMatrix, maker: Intervals) -> bool:
     for seen, unseen in splits(matrix.scored, matrix.repeat, _CHECKING_FOLDS, maker.seed):
         predicted = predict_on(maker.scale, MODELS[maker.model], matrix, seen, unseen, maker.seed)
         truth = matrix.score[unseen]
-        misses += [np.abs(own - truth).sum() for own in (predicted, matrix.score[seen].mean())]
+        misses += [np.abs(guess - truth).sum() for guess in (predicted, matrix.score[seen].mean())]
     return bool(misses[0] > misses[1])
 
 

@@ -90,7 +90,7 @@ def cv_plus(
 
     `units` is how many of the residuals are independent, where several seeds make them fewer.
     """
-    sizes, errors = [len(own) for own in residuals], np.concatenate(residuals)
+    sizes, errors = [len(residual) for residual in residuals], np.concatenate(residuals)
     units = units or len(errors)
     ranks = np.array([math.ceil(round(level * (units + 1), 9)) for level in levels])
     ranks = -(-ranks * len(errors) // units)

@@ -27,10 +27,10 @@ def distances(language: str, against: str) -> dict[str, object]:
     }
     placeholders = []
     for name, prefix in _PREFIXES.items():
-        own = features[:, np.char.startswith(names, prefix)] > 0
+        marked = features[:, np.char.startswith(names, prefix)] > 0
         # The published distances take a language with no known feature to have them all.
-        unknown = ~own.any(axis=1, keepdims=True)
-        a, b = (own | unknown).astype(float)
+        unknown = ~marked.any(axis=1, keepdims=True)
+        a, b = (marked | unknown).astype(float)
         found[name] = 2 / math.pi * math.acos(float(a @ b) / math.sqrt(a.sum() * b.sum()))
         if unknown.any():
             placeholders.append(name)

@@ -165,5 +165,5 @@ def _effects(matrix: DesignMatrix, fit: Ints, scores: Floats) -> list[Floats]:
     weights = linear.ridge_regression(
         design, scores, alpha=1.0, solver="sparse_cg", tol=1e-10, check_input=False
     )
-    ends = np.cumsum([own.shape[1] for own in one_hot])
-    return [own @ part for own, part in zip(one_hot, np.split(weights, ends[:-1]), strict=True)]
+    ends = np.cumsum([block.shape[1] for block in one_hot])
+    return [block @ part for block, part in zip(one_hot, np.split(weights, ends[:-1]), strict=True)]

@@ -94,7 +94,9 @@ def read_records(
     if not wanted:
         raise CoiError("Name the column of scores with `target`.")
     frame = read_frame(source, encoding, [*wanted, *named])
-    targets = list(dict.fromkeys(n for own in wanted for n in _matching(frame, own, "`target`")))
+    targets = list(
+        dict.fromkeys(n for pattern in wanted for n in _matching(frame, pattern, "`target`"))
+    )
     id_columns = list(dict.fromkeys(frame.find(name, "`ids`") for name in named))
     dropped = {name for pattern in _names(drop) for name in _matching(frame, pattern, "`drop`")}
     if both := set(targets) & {*id_columns, *dropped}:

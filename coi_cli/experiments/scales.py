@@ -35,21 +35,21 @@ class Scaled:
         failed = matrix.failed[np.isin(matrix.task[matrix.failed], matrix.task[fit])]
         failed = failed if matrix.mode else failed[:0]
         for task in np.unique(matrix.task[fit]).tolist():
-            own = np.unique(fit[matrix.task[fit] == task])
-            values = matrix.score[own]
+            members = np.unique(fit[matrix.task[fit] == task])
+            values = matrix.score[members]
             if kind != "raw":
                 usual = values[~_blew_up(values)]
                 values = np.clip(values, usual.min(), usual.max())
-            score[own], known[task] = values, np.sort(values)
+            score[members], known[task] = values, np.sort(values)
             score[failed[matrix.task[failed] == task]] = known[task][
                 0 if matrix.mode == "max" else -1
             ]
         known[-1] = np.sort(np.concatenate(list(known.values())))
         if kind == "rank":
             for task, values in known.items():
-                own = np.flatnonzero((matrix.task == task) & ~np.isnan(score))
-                sides = (values.searchsorted(score[own], side) for side in ("left", "right"))
-                score[own] = sum(sides) / (2 * len(values))
+                members = np.flatnonzero((matrix.task == task) & ~np.isnan(score))
+                sides = (values.searchsorted(score[members], side) for side in ("left", "right"))
+                score[members] = sum(sides) / (2 * len(values))
         return cls(
             kind, replace(matrix, score=np.log(score) if kind == "log" else score), failed, known
         )
@@ -66,9 +66,9 @@ class Scaled:
             return np.exp(np.minimum(values, 700)) if self.kind == "log" else values
         result = np.empty_like(values)
         for task in np.unique(self.matrix.task[cells]).tolist():
-            own, known = self.matrix.task[cells] == task, self._known.get(task, self._known[-1])
-            result[..., own] = np.interp(
-                values[..., own], (np.arange(len(known)) + 0.5) / len(known), known
+            in_task, known = self.matrix.task[cells] == task, self._known.get(task, self._known[-1])
+            result[..., in_task] = np.interp(
+                values[..., in_task], (np.arange(len(known)) + 0.5) / len(known), known
             )
         return result
 
@@ -90,7 +90,9 @@ def choose_scale(asked: str, predict: Predictor, matrix: DesignMatrix, fit: Ints
     cells = np.concatenate([new for _, new in folds])
     truth, flaws = matrix.score[cells], {}
     for kind in SCALES if truth.min() > 0 else ("raw", "rank"):
-        predicted = np.concatenate([predict_on(kind, predict, matrix, *own, seed) for own in folds])
+        predicted = np.concatenate(
+            [predict_on(kind, predict, matrix, *fold, seed) for fold in folds]
+        )
         # Neither measure depends on the units, or on the size of one wild score.
         miss = np.abs(predicted - truth) / np.maximum(np.abs(predicted) + np.abs(truth), 1e-300)
         disorder = 1 - np.nan_to_num(rank_correlation(predicted, truth, matrix.task[cells]))
@@ -103,9 +105,9 @@ def rank_correlation(predicted: Floats, truth: Floats, tasks: Ints) -> float:
     from scipy.stats import rankdata
 
     found = []
-    for own in (tasks == task for task in np.unique(tasks)):
-        if own.sum() > 2 and np.ptp(truth[own]):
-            ranks = rankdata([predicted[own], truth[own]], axis=1)
+    for in_task in (tasks == task for task in np.unique(tasks)):
+        if in_task.sum() > 2 and np.ptp(truth[in_task]):
+            ranks = rankdata([predicted[in_task], truth[in_task]], axis=1)
             found.append(np.corrcoef(ranks)[0, 1] if np.ptp(ranks[0]) else 0.0)
     return float(np.mean(found)) if found else np.nan
 
@@ -113,7 +115,7 @@ def rank_correlation(predicted: Floats, truth: Floats, tasks: Ints) -> float:
 def blown_up(matrix: DesignMatrix) -> int:
     cells = matrix.scored
     tasks = (cells[matrix.task[cells] == task] for task in np.unique(matrix.task[cells]))
-    return sum(int(_blew_up(matrix.score[own]).sum()) for own in tasks)
+    return sum(int(_blew_up(matrix.score[task]).sum()) for task in tasks)
 
 
 def _blew_up(values: Floats) -> Flags:

@@ -51,8 +51,8 @@ def join_settings(
     keys = ["run", "group"] if group and len(curves.groups) > 1 else ["run"]
     if group and keys == ["run"]:
         runs = runs.drop(columns="group")
-    for own, where in ((table, frame.name), (runs, "the curves")):
-        if len(twice := own["run"][own.duplicated(keys)]):
+    for rows, where in ((table, frame.name), (runs, "the curves")):
+        if len(twice := rows["run"][rows.duplicated(keys)]):
             raise CoiError(
                 f"Run {twice.iloc[0]} is in {where} more than once. Keep one row for each run, "
                 "with a group column if groups share names."
@@ -81,7 +81,9 @@ def _unmatched(bare: list[str], unused: list[str], where: str) -> list[str]:
     notices = [f"No settings in {where} for {count(len(bare), 'run')}: {listing(bare)}."]
     by_letters = {_letters(name): name for name in bare}
     near = [
-        f"{own} for {by_letters[_letters(own)]}" for own in unused if _letters(own) in by_letters
+        f"{name} for {by_letters[_letters(name)]}"
+        for name in unused
+        if _letters(name) in by_letters
     ]
     if near:
         notices.append(f"{where} may have these names misspelled: {listing(near)}.")
@@ -97,5 +99,5 @@ def _nullable(table: pd.DataFrame) -> pd.DataFrame:
     """So that rows with no run leave whole numbers and flags as they are."""
     kinds = {"i": "Int64", "b": "boolean"}
     return table.astype(
-        {n: kinds[own.kind] for n, own in table.dtypes.items() if own.kind in kinds}
+        {n: kinds[dtype.kind] for n, dtype in table.dtypes.items() if dtype.kind in kinds}
     )

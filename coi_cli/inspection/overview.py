@@ -62,7 +62,7 @@ def list_runs(curves: Any) -> pd.DataFrame:
     params = pd.DataFrame(
         [dict(run.origin.trial.params) if run.origin.trial else {} for run in runs]
     )
-    mixed = {name: "string" for name, own in params.items() if own.dtype == object}
+    mixed = {name: "string" for name, column in params.items() if column.dtype == object}
     return table.join(
         params.astype(mixed).rename(columns={n: f"{n}_setting" for n in [*table, "schedule"]})
     ).assign(schedule=schedules)

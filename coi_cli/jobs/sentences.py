@@ -96,7 +96,7 @@ def brief_table(result: Status) -> pd.DataFrame:
     pairs = zip(table["lower"], table["upper"], strict=True)
     verdict = table["verdict"].str.replace(
         r"^(continue|stop|crashed|stale): |^finished", "", regex=True
-    ) + [f"; {duration(own)} left" if own >= 1 else "" for own in table["seconds_left"]]
+    ) + [f"; {duration(seconds)} left" if seconds >= 1 else "" for seconds in table["seconds_left"]]
     return table.assign(
         progress=[f"{len(run)}/{run.plan.budget or '?'}" for run in result.runs],
         interval=[_range(low, high) if low < high else "" for low, high in pairs],

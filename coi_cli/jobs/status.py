@@ -109,7 +109,7 @@ def _status(curves: Curves, past: Curves | None, rule: LiveRule, level: float) -
     runs = [_planned(run, rule, pasts[run.group]) for run in logged]
     rules, planned = list(map(rule.for_run, runs)), [run.plan.budget for run in runs]
     if unknown := [
-        run.name for run, own in zip(logged, planned, strict=True) if not own and len(run) > 1
+        run.name for run, points in zip(logged, planned, strict=True) if not points and len(run) > 1
     ]:
         raise CoiError(
             f"How many evaluations is {listing(unknown)} planned to have? The log does not say. "
@@ -146,7 +146,7 @@ def _status(curves: Curves, past: Curves | None, rule: LiveRule, level: float) -
 
     leaders = pd.Series(bests).groupby([run.group for run in runs]).transform("min").to_numpy()
     values = [
-        [run.metric.to_logged(own) for own in errors]
+        [run.metric.to_logged(error) for error in errors]
         for run, errors in zip(runs, np.vstack([bests, bounds]).T, strict=True)
     ]
     best, worst, predicted, boldest = np.array(values).T

@@ -61,7 +61,9 @@ def fit(
         )
         options = _BOOSTING | {"seed": seed + left_out, "base_score": start}
         boosters.append(xgboost.train(options, data, _TREES))
-    return Fitted(average(boosters, inputs, start), [_Booster(own, inputs) for own in boosters])
+    return Fitted(
+        average(boosters, inputs, start), [_Booster(booster, inputs) for booster in boosters]
+    )
 
 
 def _examples(
@@ -104,7 +106,7 @@ def average(
     dumps = (json.loads(booster.save_raw("json")) for booster in boosters)
     trees = [t for dump in dumps for t in dump["learner"]["gradient_booster"]["model"]["trees"]]
     features, thresholds, leaves = map(
-        np.array, zip(*(_filled_out(own, depth) for own in trees), strict=True)
+        np.array, zip(*(_filled_out(tree, depth) for tree in trees), strict=True)
     )
     leaves = (leaves / len(boosters)).round(7)
     return Forest(inputs, float(np.log(start)), features, thresholds.astype(np.float32), leaves)

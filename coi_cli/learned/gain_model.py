@@ -29,7 +29,7 @@ class GainModel:
     def targets(self, rows: Array) -> Floats:
         """(3, rows): the reach below the median, the median, and the reach above it."""
         start = 0 if self.start is None else rows[:, self.start]
-        low, median, high = (own.total(rows) + start for own in self.forests)
+        low, median, high = (forest.total(rows) + start for forest in self.forests)
         median = np.maximum(median, 0)
         return np.array(
             [
@@ -46,7 +46,7 @@ class GainModel:
         return as_gain(np.array([median - stretch * below, median, median + stretch * above]))
 
     def to_dict(self) -> dict[str, Any]:
-        forests = [own.to_dict() for own in self.forests]
+        forests = [forest.to_dict() for forest in self.forests]
         return {"stretches": self.stretches.tolist(), "start": self.start, "forests": forests}
 
     @classmethod

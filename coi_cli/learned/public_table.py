@@ -21,7 +21,9 @@ class PublicTable:
         """Interpolated along one axis after another, for every combination of the values."""
         figures = np.array([self.saved, self.regret])
         for number, (name, known) in enumerate(self.axes.items(), start=1):
-            weights = np.array([np.interp(values[name], known, own) for own in np.eye(len(known))])
+            weights = np.array(
+                [np.interp(values[name], known, unit) for unit in np.eye(len(known))]
+            )
             figures = np.moveaxis(np.tensordot(figures, weights, (number, 0)), -1, number)
         return figures[0], figures[1]
 
@@ -35,11 +37,11 @@ class PublicTable:
         return regret
 
     def to_dict(self) -> dict[str, Any]:
-        axes = {name: own.tolist() for name, own in self.axes.items()}
+        axes = {name: axis.tolist() for name, axis in self.axes.items()}
         figures = {"saved": self.saved.round(2).tolist(), "regret": self.regret.round(3).tolist()}
         return {"axes": axes, **figures}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "PublicTable":
-        axes = {name: np.array(own, dtype=float) for name, own in data["axes"].items()}
+        axes = {name: np.array(axis, dtype=float) for name, axis in data["axes"].items()}
         return cls(axes, np.array(data["saved"]), np.array(data["regret"]))

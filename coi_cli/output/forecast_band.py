@@ -26,13 +26,16 @@ class Band:
     @classmethod
     def of(cls, result: Status, row: int) -> Band:
         """Only the ends are predicted. The way there is drawn as gains usually slow down."""
-        run, own = result.runs[row], result.table.iloc[row]
-        view, ends = CurveView.of(run), own[["lower", "predicted_best", "upper"]].to_numpy(float)
+        run, figures = result.runs[row], result.table.iloc[row]
+        view, ends = (
+            CurveView.of(run),
+            figures[["lower", "predicted_best", "upper"]].to_numpy(float),
+        )
         going = ends[0] < ends[2]
         points = np.linspace(len(run), run.plan.budget or len(run), 60 if going else 0)
         share = np.log(points / len(run)) / np.log(points[-1] / len(run)) if going else points
         lower, predicted, upper = (
-            own["best_val"] + (end - own["best_val"]) * share for end in ends
+            figures["best_val"] + (end - figures["best_val"]) * share for end in ends
         )
         margin = 0.03 * (view.limits[1] - view.limits[0])
         low, high = (

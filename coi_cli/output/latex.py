@@ -46,9 +46,9 @@ class Cell:
     def stacked(cls, cells: Sequence["Cell"], side: str, anchor: str) -> "Cell":
         if len(cells) == 1:
             return cells[0]
-        lines = r"\\".join(own.code for own in cells)
+        lines = r"\\".join(cell.code for cell in cells)
         code = rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
-        return cls(code, max(own.width for own in cells), sum(own.lines for own in cells))
+        return cls(code, max(cell.width for cell in cells), sum(cell.lines for cell in cells))
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Column:
 
     @property
     def head(self) -> Cell:
-        lines = [own for line in self.title.split("\n") for own in textwrap.wrap(line, 14)]
+        lines = [piece for line in self.title.split("\n") for piece in textwrap.wrap(line, 14)]
         return Cell.stacked(list(map(Cell.of, lines or [""])), self.side, "b")
 
     @property
     def width(self) -> float:
-        return max(own.width for own in (self.head, *self.cells))
+        return max(cell.width for cell in (self.head, *self.cells))
 
 
 def columns_of(frame: pd.DataFrame, digits: int | None) -> list[Column]:
@@ -75,30 +75,30 @@ def columns_of(frame: pd.DataFrame, digits: int | None) -> list[Column]:
     return [
         Column(
             title_of(str(name)),
-            "r" if text.is_numeric(own) or name == text.DIFFERENCE else "l",
-            list(map(Cell.of, text.for_people(own, digits))),
+            "r" if text.is_numeric(column) or name == text.DIFFERENCE else "l",
+            list(map(Cell.of, text.for_people(column, digits))),
             name in keys,
         )
-        for name, own in frame.items()
+        for name, column in frame.items()
     ]
 
 
 def write(columns: Sequence[Column], header: bool) -> str:
     heights = [
-        max(own.lines for own in row) for row in zip(*(c.cells for c in columns), strict=True)
+        max(cell.lines for cell in row) for row in zip(*(c.cells for c in columns), strict=True)
     ]
     if (
-        sum(own.width + 12 for own in columns) <= _PAGE - _INDENT
+        sum(column.width + 12 for column in columns) <= _PAGE - _INDENT
         and sum(heights) <= 0.8 * _LINES_PER_PAGE
     ):
         return _tabular(columns, range(len(heights)), header)
     layouts = {size: list(_panels(columns, factor)) for size, factor in _SIZES.items()}
-    size, panels = min(layouts.items(), key=lambda own: len(own[1]))
-    tables = [_tabular(own, rows, header) for rows in _pages(heights) for own in panels]
+    size, panels = min(layouts.items(), key=lambda layout: len(layout[1]))
+    tables = [_tabular(panel, rows, header) for rows in _pages(heights) for panel in panels]
     opening = rf"\begingroup\{size}\setlength{{\tabcolsep}}{{{_PADDING}pt}}"
     return (
         f"{opening}\n"
-        + "".join(f"\\noindent\n{own}\\par\\medskip\n" for own in tables)
+        + "".join(f"\\noindent\n{table}\\par\\medskip\n" for table in tables)
         + "\\endgroup\n"
     )
 
@@ -121,22 +121,22 @@ def write_landscape(columns: Sequence[Column], header: bool, caption: str) -> st
 
 def _width(words: str) -> float:
     """A little above Computer Modern's."""
-    narrow = sum(own in " .,:;|()[]fijlt-'" for own in words)
-    wide = sum(own.isupper() or own in "mw%+=<>&#@" or not own.isascii() for own in words)
-    widest = sum(own in "MW" for own in words)
+    narrow = sum(word in " .,:;|()[]fijlt-'" for word in words)
+    wide = sum(word.isupper() or word in "mw%+=<>&#@" or not word.isascii() for word in words)
+    widest = sum(word in "MW" for word in words)
     return 3.6 * narrow + 8 * wide + 2.5 * widest + 5.2 * (len(words) - narrow - wide)
 
 
 def _panels(columns: Sequence[Column], factor: float, page: int = _PAGE) -> Iterator[list[Column]]:
-    widths = [factor * own.width + 2 * _PADDING for own in columns]
-    keys = [at for at, own in enumerate(columns) if own.is_key]
+    widths = [factor * column.width + 2 * _PADDING for column in columns]
+    keys = [at for at, column in enumerate(columns) if column.is_key]
     panel: list[int] = []
     for at in range(len(columns)):
-        if sum(widths[own] for own in {*panel, *keys, at}) > page and set(panel) - set(keys):
-            yield [columns[own] for own in sorted({*panel, *keys})]
+        if sum(widths[place] for place in {*panel, *keys, at}) > page and set(panel) - set(keys):
+            yield [columns[place] for place in sorted({*panel, *keys})]
             panel = []
         panel.append(at)
-    yield [columns[own] for own in sorted({*panel, *keys})]
+    yield [columns[place] for place in sorted({*panel, *keys})]
 
 
 def _pages(heights: Sequence[int], lines: int = _LINES_PER_PAGE) -> Iterator[range]:
@@ -151,9 +151,9 @@ def _pages(heights: Sequence[int], lines: int = _LINES_PER_PAGE) -> Iterator[ran
 
 def _tabular(columns: Sequence[Column], rows: range, header: bool) -> str:
     def line(cells: Iterator[Cell]) -> str:
-        return " & ".join(own.code for own in cells) + r" \\"
+        return " & ".join(cell.code for cell in cells) + r" \\"
 
-    top = [line(own.head for own in columns), r"\midrule"] if header else []
+    top = [line(column.head for column in columns), r"\midrule"] if header else []
     body = [line(column.cells[row] for column in columns) for row in rows]
-    opening = rf"\begin{{tabular}}{{{''.join(own.side for own in columns)}}}"
+    opening = rf"\begin{{tabular}}{{{''.join(column.side for column in columns)}}}"
     return "\n".join([opening, r"\toprule", *top, *body, r"\bottomrule", r"\end{tabular}", ""])

@@ -11,7 +11,7 @@ _MOST_ROWS = 40
 
 
 def as_html(above: Iterable[str], table: pd.DataFrame, below: Iterable[str], code: str = "") -> str:
-    cells = pd.DataFrame({name: text.for_people(own, None) for name, own in table.items()})
+    cells = pd.DataFrame({name: text.for_people(column, None) for name, column in table.items()})
     parts = [f"<p><b>{escape(line)}</b></p>" for line in above]
     if code:
         parts.append(f"<pre>{escape(code)}</pre>")

@@ -34,7 +34,7 @@ class _Entry:
 def _entries(replay: Evaluation, digits: int | None) -> dict[str, list[_Entry | None]]:
     wide, found = replay.wide(), {}
     for column, rule in enumerate(replay.rules):
-        parts = (wide[f"{rule}_{own}"] for own in ("stop", "nemesid", "rank", "out_of_range"))
+        parts = (wide[f"{rule}_{part}"] for part in ("stop", "nemesid", "rank", "out_of_range"))
         found[rule] = [
             None
             if pd.isna(stop)
@@ -42,8 +42,8 @@ def _entries(replay: Evaluation, digits: int | None) -> dict[str, list[_Entry | 
                 str(stop),
                 f"{nemesid:z.{2 if digits is None else digits}f}",
                 [
-                    f"{name}={format_value(own)}"
-                    for name, own in replay.tuned_values(row, column).items()
+                    f"{name}={format_value(value)}"
+                    for name, value in replay.tuned_values(row, column).items()
                 ],
                 rank == 1,
                 bool(out),
@@ -82,8 +82,8 @@ def as_latex(replay: Evaluation, style: Style) -> bytes:
         latex.Column("run", "l", list(map(latex.Cell.of, _names(replay))), is_key=True),
         latex.Column("oracle", "r", oracles, is_key=True),
         *(
-            latex.Column(visible(rule), "r", list(map(cell, own)))
-            for rule, own in _entries(replay, style.digits).items()
+            latex.Column(visible(rule), "r", list(map(cell, entries)))
+            for rule, entries in _entries(replay, style.digits).items()
         ),
     ]
     return latex.write_landscape(columns, style.header, _caption(replay)).encode()
@@ -112,8 +112,8 @@ def as_markdown(replay: Evaluation, style: Style) -> bytes:
         ["run", *map(text.markdown, _names(replay))],
         ["oracle", *(f"*{run.oracle}*" for run in replay.curves)],
         *(
-            [text.markdown(visible(rule)), *map(cell, own)]
-            for rule, own in _entries(replay, style.digits).items()
+            [text.markdown(visible(rule)), *map(cell, entries)]
+            for rule, entries in _entries(replay, style.digits).items()
         ),
     ]
     header, *rows = zip(*columns, strict=True)
@@ -130,7 +130,7 @@ def for_terminal(replay: Evaluation, digits: int | None) -> pd.DataFrame:
         marks = (OUT_OF_RANGE if entry.out_of_range else "") + ("*" if entry.is_best else "")
         return " ".join([entry.stop + marks, entry.nemesid, *entry.tuned])
 
-    rules = {rule: list(map(cell, own)) for rule, own in _entries(replay, digits).items()}
+    rules = {rule: list(map(cell, entries)) for rule, entries in _entries(replay, digits).items()}
     return pd.DataFrame(
         {"run": _names(replay), "oracle_stop": [run.oracle for run in replay.curves], **rules}
     )

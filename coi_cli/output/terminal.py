@@ -92,8 +92,8 @@ def _panels(columns: Sequence[_Column], width: int) -> Iterator[list[_Column]]:
     keys = [column for column in columns if column.name in KEYS][:2] or list(columns[:1])
     panel: list[_Column] = []
     for column in columns:
-        crowded = sum(own.least + _GAP for own in panel) + column.least > width
-        if crowded and any(own not in keys for own in panel):
+        crowded = sum(column.least + _GAP for column in panel) + column.least > width
+        if crowded and any(column not in keys for column in panel):
             yield panel
             panel = list(keys)
         if column not in panel:
@@ -102,22 +102,24 @@ def _panels(columns: Sequence[_Column], width: int) -> Iterator[list[_Column]]:
 
 
 def _draw(columns: Sequence[_Column], width: int, header: bool) -> Text:
-    widths = {own.name: own.width for own in columns}
+    widths = {column.name: column.width for column in columns}
     for _ in range(sum(widths.values()) + _GAP * (len(columns) - 1) - width):
-        if wide := [own.name for own in columns if widths[own.name] > own.least]:
+        if wide := [column.name for column in columns if widths[column.name] > column.least]:
             widths[max(wide, key=widths.__getitem__)] -= 1
     # Rich's versions differ in how they pad a table's edge, so cells bring their own margin.
     table = Table(box=box.SIMPLE_HEAD, show_header=header, show_edge=False, padding=0)
     margins = ["", *(" " for _ in columns[1:])]
-    for own, margin in zip(columns, margins, strict=True):
-        side: Literal["left", "right"] = "right" if own.numeric else "left"
-        title = Text(indent(own.title, margin))
-        table.add_column(title, justify=side, width=widths[own.name] + len(margin), no_wrap=True)
-    for row in zip(*(own.cells for own in columns), strict=True):
+    for shown, margin in zip(columns, margins, strict=True):
+        side: Literal["left", "right"] = "right" if shown.numeric else "left"
+        title = Text(indent(shown.title, margin))
+        table.add_column(title, justify=side, width=widths[shown.name] + len(margin), no_wrap=True)
+    for row in zip(*(column.cells for column in columns), strict=True):
         table.add_row(*map(Text, map(indent, map(_wrap, row, widths.values()), margins)))
     console = Console(width=sum(widths.values()) + _GAP * len(columns))
     lines = console.render_lines(table, pad=False)
-    drawn = [Text.assemble(*((own.text, own.style or "") for own in line)) for line in lines]
+    drawn = [
+        Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines
+    ]
     for line in drawn:
         line.rstrip()
     return Text("\n").join(drawn)

@@ -98,7 +98,7 @@ def draw_band(band: Band, width: int) -> Text:
     last = round(band.points[-1]) if len(band.points) else int(band.view.points[-1])
     if len(band.points):
         points = np.linspace(band.points[0], last, 2 * width)
-        low, high = (np.interp(points, band.points, own) for own in (band.lower, band.upper))
+        low, high = (np.interp(points, band.points, bound) for bound in (band.lower, band.upper))
         levels = np.linspace(low, high, _HEIGHT)
         plotext.scatter(np.tile(points, _HEIGHT).tolist(), levels.ravel().tolist(), marker="░")
         plotext.plot(band.points.tolist(), band.predicted.tolist(), marker="-")

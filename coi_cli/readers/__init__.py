@@ -34,27 +34,29 @@ def read_curves(*sources: Any, progress: Progress = no_progress, **options: Any)
         2
     """
     for name in options:
-        require_choice("option", name, (own.name for own in fields(ReadOptions)))
+        require_choice("option", name, (option.name for option in fields(ReadOptions)))
     reading = Reading(ReadOptions(**options))
     numbered = enumerate(sources, start=1)
     inputs = [
-        own for n, source in numbered for own in inputs_in(source, (str(n),) if sources[1:] else ())
+        item
+        for n, source in numbered
+        for item in inputs_in(source, (str(n),) if sources[1:] else ())
     ]
     if not inputs:
         raise CoiError("No input. Pass a log file, a folder of them, a DataFrame or a history.")
-    for table in (own for own in inputs if isinstance(own, Table)):
+    for table in (item for item in inputs if isinstance(item, Table)):
         reading.add_table(table)
     for item in inputs:
         if isinstance(item, OpenStudy):
             reading.add_studies(optuna.read_study(item.study, reading.options))
-    paths = [own for own in inputs if isinstance(own, str | os.PathLike)]
-    unnamed = [own.source for own in inputs if isinstance(own, Unnamed)]
-    sources_given = (own.source if isinstance(own, Unnamed) else own for own in inputs)
-    in_memory = [Found(own) for own in sources_given if isinstance(own, Source)]
+    paths = [item for item in inputs if isinstance(item, str | os.PathLike)]
+    unnamed = [item.source for item in inputs if isinstance(item, Unnamed)]
+    sources_given = (item.source if isinstance(item, Unnamed) else item for item in inputs)
+    in_memory = [Found(source) for source in sources_given if isinstance(source, Source)]
     reading.add_files(in_memory + discover(paths, reading.options.encoding), progress)
     reading.finish(listing(map(str, paths)))
     if not (reading.options.mode or reading.options.scale):
-        reading.notices += on_rising_values(reading.runs, {own.name for own in unnamed})
+        reading.notices += on_rising_values(reading.runs, {source.name for source in unnamed})
     return Curves.of(reading.runs, reading.notices, reading.files, reading.options.running)
 
 

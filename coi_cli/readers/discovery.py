@@ -67,10 +67,10 @@ def discover(paths: Iterable[str | os.PathLike[str]], encoding: str | None) -> l
     found: dict[str, Found] = {}
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112
-            own = [Found(Source(file, encoding), Path(path)) for file in _walk(Path(path))]
+            inside = [Found(Source(file, encoding), Path(path)) for file in _walk(Path(path))]
         else:
-            own = [Found(open_source(path, encoding))]
-        for item in own:
+            inside = [Found(open_source(path, encoding))]
+        for item in inside:
             found.setdefault(os.path.realpath(item.source.path), item)
     kept = set(huggingface.without_prefixes([item.source.path for item in found.values()]))
     return [item for item in found.values() if item.source.path in kept]
@@ -91,10 +91,10 @@ def _walk(folder: Path) -> Iterator[Path]:
         if mlflow.is_run_folder(here, files):
             folders[:] = [name for name in folders if name == "metrics"]
             continue
-        if own := [name for name in files if name.endswith(".wandb")]:
-            files, folders[:] = own, []  # Its other files repeat it.
-        if own := boosters.catboost_logs(files):
-            files = own
+        if records := [name for name in files if name.endswith(".wandb")]:
+            files, folders[:] = records, []  # Its other files repeat it.
+        if records := boosters.catboost_logs(files):
+            files = records
             folders[:] = [name for name in folders if not re.fullmatch(r"learn|test\d*|tmp", name)]
         # Ray Tune writes each result to both files.
         copy = "result.json" if "progress.csv" in files else None

@@ -104,9 +104,9 @@ class Frame:
         if not self.table.delimiter:
             return False
         plain = [
-            own for own in self.table.labels(name).texts if re.fullmatch(r"\d+\.\d+", own or "")
+            text for text in self.table.labels(name).texts if re.fullmatch(r"\d+\.\d+", text or "")
         ]
-        return len({float(str(own)) for own in plain}) < len(plain)
+        return len({float(str(cell)) for cell in plain}) < len(plain)
 
     def _numbers(self, name: str) -> pd.Series:
         values = self.table.numbers(name).values.astype(float)

@@ -68,8 +68,8 @@ def inputs_in(item: Any, name: tuple[str, ...] = ()) -> Iterator[Input]:
         source = Source(Path(label), content=_as_json(log, label))
         yield Unnamed(source) if isinstance(item, list) and _is_series(item) else source
         return
-    for key, own in item.items() if isinstance(item, Mapping) else enumerate(item, start=1):
-        yield from inputs_in(own, (*name, str(key)))
+    for key, member in item.items() if isinstance(item, Mapping) else enumerate(item, start=1):
+        yield from inputs_in(member, (*name, str(key)))
 
 
 def _with_keys_as_runs(frame: Any) -> Any:
@@ -95,7 +95,7 @@ def on_rising_values(runs: Iterable[Run], unnamed: Collection[str]) -> list[str]
 
 def _refuse_rows_of_epochs(item: list[Any], label: str) -> None:
     """Many rows of two values are more likely (epoch, loss) pairs than runs of two points."""
-    narrow = (_is_series(own) and len(_unwrapped(own)) <= 2 for own in item)
+    narrow = (_is_series(row) and len(_unwrapped(row)) <= 2 for row in item)
     if len(item) >= _MANY_ROWS and all(narrow):
         raise CoiError(
             f"{label or 'The input'} has {len(item):,} rows of one or two values, and each row "
@@ -127,18 +127,18 @@ def _as_log(item: Mapping[Any, Any] | list[Any]) -> Any:
         if item and all(map(_is_value, item)):
             return {"val_loss": item}
         is_records = item and all(
-            isinstance(own, Mapping) and any(map(_is_value, own.values())) for own in item
+            isinstance(record, Mapping) and any(map(_is_value, record.values())) for record in item
         )
-        if not is_records or any(_is_series(own) for own in item[0].values()):
+        if not is_records or any(_is_series(value) for value in item[0].values()):
             return None
-        return {"log_history": item} if any("eval_loss" in own for own in item) else item
+        return {"log_history": item} if any("eval_loss" in record for record in item) else item
     named = {key: parse_name(str(key)) for key in item}
     has_series = any(
-        _is_series(item[key]) and (own.mode or (not own.key and own.split))
-        for key, own in named.items()
+        _is_series(item[key]) and (meaning.mode or (not meaning.key and meaning.split))
+        for key, meaning in named.items()
     )
     has_sets = item and all(
-        own.split and isinstance(item[key], Mapping) for key, own in named.items()
+        meaning.split and isinstance(item[key], Mapping) for key, meaning in named.items()
     )
     return item if has_series or has_sets or "log_history" in item else None
 

@@ -122,7 +122,7 @@ class Table:
         try:
             column = self.load(name)
             if self.delimiter == ";" and column.type == pa.string():  # An adapter's are numbers.
-                texts = (own for own in map(self.load, self.names) if own.type == pa.string())
+                texts = (other for other in map(self.load, self.names) if other.type == pa.string())
                 cells.refuse_thousands_points(column, texts)
             column = cells.to_numbers(column, self.delimiter)
         except cells.BadCellError as bad:

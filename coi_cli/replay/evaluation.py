@@ -70,7 +70,7 @@ class Evaluation:
     @property
     def hindsight(self) -> bool:
         """Whether any rule had more than one setting to choose from."""
-        return any(s and s.largest_grid > 1 for own in _distinct(self._searches) for s in own)
+        return any(s and s.largest_grid > 1 for of_run in _distinct(self._searches) for s in of_run)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -135,14 +135,14 @@ class Evaluation:
         }
         later: dict[str, object] = {}
         for column, label in enumerate(self.rules):
-            own = self._scored[self._scored["rule"] == label].set_index("row")
-            own = own.reindex(range(len(runs)))
-            columns[f"{label}_stop"] = own["stop"].astype("Int64").array
-            columns[f"{label}_nemesid"] = own["nemesid"].array
-            later[f"{label}_rank"] = own["rank"].astype("Int64").array
-            later[f"{label}_out_of_range"] = own["out_of_range"].astype("boolean").array
+            of_rule = self._scored[self._scored["rule"] == label].set_index("row")
+            of_rule = of_rule.reindex(range(len(runs)))
+            columns[f"{label}_stop"] = of_rule["stop"].astype("Int64").array
+            columns[f"{label}_nemesid"] = of_rule["nemesid"].array
+            later[f"{label}_rank"] = of_rule["rank"].astype("Int64").array
+            later[f"{label}_out_of_range"] = of_rule["out_of_range"].astype("boolean").array
             texts = self._setting_texts(list(range(len(runs))), [column] * len(runs))
-            later[f"{label}_setting"] = pd.Series(texts).where(own["stop"].notna().to_numpy())
+            later[f"{label}_setting"] = pd.Series(texts).where(of_rule["stop"].notna().to_numpy())
         return pd.DataFrame(columns | later)
 
     def against(self, rule: str, seed: int = 0, unit: str | None = None) -> pd.DataFrame:
@@ -166,7 +166,7 @@ class Evaluation:
         search, setting = self._searches[run][rule], self.setting(run, rule)
         if not search or not setting:
             return {}
-        return {name: setting[name] for name, own in search.grid.axes.items() if len(own) > 1}
+        return {name: setting[name] for name, axis in search.grid.axes.items() if len(axis) > 1}
 
     def setting(self, run: int, rule: int) -> Setting | None:
         """The setting chosen for a run and a rule, both given by position."""
@@ -372,12 +372,14 @@ def _largest_deviations(runs: list[Run], outcomes: _Outcomes, scoring: scores.Sc
 
 
 def _distinct(searches: list[list[Search | None]]) -> Iterable[list[Search | None]]:
-    return {id(own): own for own in searches}.values()
+    return {id(search): search for search in searches}.values()
 
 
 def _empty_outcomes(runs: int, searches: list[list[Search | None]]) -> _Outcomes:
     shape = (runs, len(searches[0]))
-    most_choices = 1 + max(len(search.member_grids) for own in searches for search in own if search)
+    most_choices = 1 + max(
+        len(search.member_grids) for of_kind in searches for search in of_kind if search
+    )
     return _Outcomes(
         stops=np.zeros(shape, dtype=np.int64),
         fired=np.zeros(shape, dtype=bool),
@@ -399,18 +401,18 @@ def _replay_alike(
     """Fill in the outcomes of the runs at `rows`."""
 
     def work(batch: Batch) -> None:
-        tuner, kept, own = (
+        tuner, kept, places = (
             BatchTuner(batch, scoring),
             scoring.kept(batch.block.val),
             rows[batch.rows],
         )
         for column, search in enumerate(searches):
             if search is not None:
-                picks, place = tuner.tune(search), (own, column)
+                picks, place = tuner.tune(search), (places, column)
                 outcomes.stops[place], outcomes.fired[place] = picks.stops, picks.fired
                 outcomes.val[place] = at(batch.block.val, picks.stops[:, None])[:, 0]
                 outcomes.kept[place] = at(kept, picks.stops[:, None])[:, 0]
-                outcomes.choices[own, column, : picks.choices.shape[1]] = picks.choices
+                outcomes.choices[places, column, : picks.choices.shape[1]] = picks.choices
 
     settings = max((search.largest_grid for search in searches if search), default=1)
     over_batches(work, [runs[row] for row in rows.tolist()], budgets, settings, progress)

@@ -105,9 +105,13 @@ def _explain(evaluation: Evaluation, row: int, notices: list[Notice]) -> Explana
             strips.append(Strip(name, votes[0], is_member=True, window=window))
     table = table.assign(
         reason=reasons,
-        pair=pd.Series([own and "+".join(own.pair) for own in agreements]),
-        window_start=pd.Series([own and own.window[0] for own in agreements], dtype="Int64"),
-        correlation=pd.Series([own and own.correlation for own in agreements], dtype=float),
+        pair=pd.Series([agreement and "+".join(agreement.pair) for agreement in agreements]),
+        window_start=pd.Series(
+            [agreement and agreement.window[0] for agreement in agreements], dtype="Int64"
+        ),
+        correlation=pd.Series(
+            [agreement and agreement.correlation for agreement in agreements], dtype=float
+        ),
     )
     table["kept_val"] = table.pop("kept_val")
     return Explanation(run, strips, table, evaluation.hindsight, notices)

@@ -66,8 +66,8 @@ class BatchTuner:
             grid.rule.name: self._truth(grid, choices[:, 0])
             for grid, choices in zip(search.member_grids, members, strict=True)
         }
-        own = self._closest(search.grid, votes)
-        return replace(own, choices=np.hstack([own.choices, *members]))
+        picks = self._closest(search.grid, votes)
+        return replace(picks, choices=np.hstack([picks.choices, *members]))
 
     def _tune_alone(self, grid: Grid) -> Picks:
         # COI's members are usually rules that were asked for as well.

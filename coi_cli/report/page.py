@@ -121,9 +121,9 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
     return {
         "titles": [title_of(str(column.name)).replace("\n", " ") for column in columns],
         "kinds": [
-            ("number" if text.is_numeric(own) else str(own.name))
-            + (" minor" if own.name in _MINOR else "")
-            for own in columns
+            ("number" if text.is_numeric(column) else str(column.name))
+            + (" minor" if column.name in _MINOR else "")
+            for column in columns
         ],
         "rows": list(zip(*(text.for_people(column, None) for column in columns), strict=True)),
     }
@@ -149,9 +149,11 @@ def _stop_spreads(stability: Evaluation) -> pd.Series:
 def _examples(tuning: Tuning) -> tuple[Sequence[Picture], Sequence[Picture]]:
     """Runs at the quartiles of savings, and those that lost the most."""
     rows = tuning.per_run
-    own = rows[rows["rule"] == RECOMMENDED]
-    worst = own[own["regret_pct"] > 0].nlargest(min(_EXAMPLES, len(own) - 1), "regret_pct")
-    others = own.drop(worst.index).sort_values("saved_pct", kind="stable")
+    recommended = rows[rows["rule"] == RECOMMENDED]
+    worst = recommended[recommended["regret_pct"] > 0].nlargest(
+        min(_EXAMPLES, len(recommended) - 1), "regret_pct"
+    )
+    others = recommended.drop(worst.index).sort_values("saved_pct", kind="stable")
     places = np.unique(np.linspace(0, len(others) - 1, _EXAMPLES + 2)[1:-1].round().astype(int))
     by_name = {(run.group, run.name): run for run in tuning.curves}
 

@@ -18,7 +18,10 @@ def check_causal(rule: Rule) -> None:
     random, point = np.random.default_rng(0), np.arange(1, _POINTS + 1)
     train = 0.2 + np.exp(-point / np.array([[5], [15], [60]]))
     val = train + point * np.array([[0.01], [0.002], [0]]) + random.normal(0, 0.02, train.shape)
-    shapes = [{}, *({own.name: own.grid[at]} for own in rule.params if own.grid for at in (0, -1))]
+    shapes = [
+        {},
+        *({param.name: param.grid[at]} for param in rule.params if param.grid for at in (0, -1)),
+    ]
     for shape in shapes:
         setting = Setting(rule, shape)
         whole = _statistic(setting, val, train)

@@ -42,15 +42,17 @@ def _statistic_by_budget(setting: Setting, block: Block, votes: Votes | None) ->
     result = block.blank()
     for budget in np.unique(block.budget).tolist():
         rows = block.budget == budget
-        own_votes = None if votes is None else {name: own[rows] for name, own in votes.items()}
-        result[rows] = statistic(for_budget(setting, budget), block.part(rows), own_votes)
+        their_votes = None if votes is None else {name: vote[rows] for name, vote in votes.items()}
+        result[rows] = statistic(for_budget(setting, budget), block.part(rows), their_votes)
     return result
 
 
 def for_budget(setting: Setting, budget: int) -> Setting:
     """The setting with its own shares of the budget as points."""
     params = setting.rule.all_params
-    values = {name: in_points(params[name], own, budget) for name, own in setting.values.items()}
+    values = {
+        name: in_points(params[name], value, budget) for name, value in setting.values.items()
+    }
     return replace(setting, values=values)
 
 
@@ -78,7 +80,7 @@ def truth(setting: Setting, block: Block) -> Flags:
 def truth_by_run(setting: Setting, block: Block, thresholds: Sequence[Value]) -> Flags:
     """As `truth`, with a threshold of its own for each run."""
     param = setting.rule.all_params[setting.rule.threshold]
-    if any(is_share(param, own) for own in thresholds):
+    if any(is_share(param, threshold) for threshold in thresholds):
         thresholds = list(map(partial(in_points, param), cycle(thresholds), block.budget.tolist()))
     values, cutoffs = statistic(setting, block), _cutoffs(setting.rule, thresholds)[:, None]
     true = values > cutoffs if _sign(setting.rule) > 0 else values < -cutoffs
@@ -153,17 +155,17 @@ def _first_above(strength: Floats, cutoffs: Floats) -> Ints:
         wanted = repeat(cutoffs[0]) if len(cutoffs) == 1 else cutoffs[rows]
         if len(rows):
             firsts[rows] = [
-                own.searchsorted(its, "right") for own, its in zip(peaks, wanted, strict=False)
+                peak.searchsorted(its, "right") for peak, its in zip(peaks, wanted, strict=False)
             ]
     return firsts + 1
 
 
 def _by_run(param: Param, values: Sequence[Value], block: Block) -> Array:
     """The values in points: one row for all runs or, if some are shares, a row for each."""
-    if not any(is_share(param, own) for own in values):
+    if not any(is_share(param, value) for value in values):
         return np.array([values])
     budgets, places = np.unique(block.budget, return_inverse=True)
-    rows = [[in_points(param, own, budget) for own in values] for budget in budgets.tolist()]
+    rows = [[in_points(param, value, budget) for value in values] for budget in budgets.tolist()]
     return np.array(rows)[places]
 
 

@@ -27,7 +27,7 @@ def best_agreement(setting: Setting, block: Block, point: int) -> Agreement | No
         Agreement((names[a], names[b]), (point - k + 1, point), float(correlation[0, 0]))
         for a, b, correlation in pair_correlations(windows, k, setting["constant"])
     ]
-    return max(found, key=lambda own: round(own.correlation, 10), default=None)
+    return max(found, key=lambda pair: round(pair.correlation, 10), default=None)
 
 
 def why_true(setting: Setting, block: Block, point: int) -> str:

@@ -118,8 +118,12 @@ class Grid:
     @property
     def uses_budget(self) -> bool:
         params = self.rule.all_params
-        shares = any(is_share(params[name], own) for name in self.axes for own in self.axes[name])
-        return self.rule.needs_budget or shares or any(own.uses_budget for own in self.members)
+        shares = any(
+            is_share(params[name], value) for name in self.axes for value in self.axes[name]
+        )
+        return (
+            self.rule.needs_budget or shares or any(member.uses_budget for member in self.members)
+        )
 
     def axis(self, name: str) -> tuple[Value, ...]:
         return self.axes.get(name) or (self.rule.all_params[name].default,)

@@ -39,8 +39,8 @@ class RuleSpec:
             return None
         open_axes: Axes = {param.name: param.grid for param in self.rule.params}
         if wide is not None:
-            own = self.rule.wide(wide, self.given) if self.rule.wide else {}
-            open_axes = {**open_axes, "warmup": grid_values.warmups(wide), **own}
+            extra = self.rule.wide(wide, self.given) if self.rule.wide else {}
+            open_axes = {**open_axes, "warmup": grid_values.warmups(wide), **extra}
         axes = {**open_axes, **self.given}
         if self.rule.has_members:
             axes["members"] = self._member_sets(axes["members"], has_train)
@@ -83,7 +83,7 @@ class RuleSpec:
 def parse_rules(texts: str | Iterable[str] | None) -> list[RuleSpec]:
     texts = [texts] if isinstance(texts, str) else list(texts or [])
     require(
-        all(isinstance(own, str) for own in texts), "A rule", 'text, as in "patience:n=5"', texts
+        all(isinstance(text, str) for text in texts), "A rule", 'text, as in "patience:n=5"', texts
     )
     if not texts:
         return [RuleSpec(name, find_rule(name), named=False) for name in DEFAULT_RULES]
@@ -133,7 +133,7 @@ def _build(label: str, rule: Rule, pairs: Mapping[str, str]) -> RuleSpec:
             raise CoiError(f"{rule.name} has no parameter '{key}'. {suggest(key, rule.all_params)}")
     if rule.has_members:
         _check_members(rule, given.get("members") or [rule.all_params["members"].default], dotted)
-    members = {name: _build(name, find_rule(name), own) for name, own in dotted.items()}
+    members = {name: _build(name, find_rule(name), arguments) for name, arguments in dotted.items()}
     shipped = rule.learner.shipped if rule.learner else None
     return RuleSpec(label, rule, given, members, shipped() if shipped else None)
 

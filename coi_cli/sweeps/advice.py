@@ -24,7 +24,7 @@ _FEW_TRIALS = 15
 
 
 def _pruned_before(result: Sweep) -> tuple[int, int]:
-    runs = [run for own in result.replayed for run in own.trials.runs]
+    runs = [run for replay in result.replayed for run in replay.trials.runs]
     return sum(run.stopped_early for run in runs), len(runs)
 
 
@@ -127,7 +127,7 @@ def details(result: Sweep) -> list[str]:
                 f"This is a stricter choice: the first lost {result.failed_regret:.3g}% on "
                 "held-out trials. The same trials checked both."
             )
-        if len({own.trials.last_step for own in result.replayed}) > 1:
+        if len({replay.trials.last_step for replay in result.replayed}) > 1:
             lines.append(
                 f"The line is for trials that end at step {result.last_step:,}. For others, "
                 "scale its steps by the percentages in the table."

@@ -56,19 +56,23 @@ def _decide(
         moment = since + report * workers
         now[:] = NEVER
         np.minimum.at(now, replays, moment)
-        events = (own[moment == now[replays]] for own in (replays, hands, running, report, judged))
+        events = (
+            array[moment == now[replays]] for array in (replays, hands, running, report, judged)
+        )
         replays, hands, running, report, judged = events
 
         cut = np.zeros(len(replays), dtype=bool)
-        cut[judged] = referee.prunes(*(own[judged] for own in (replays, hands, running, report)))
+        cut[judged] = referee.prunes(
+            *(array[judged] for array in (replays, hands, running, report))
+        )
         completes = ~judged & trials.completes[running]
         referee.complete(replays[completes], running[completes])
         replays, hands, running, report, cut = (
-            own[cut | ~judged] for own in (replays, hands, running, report, cut)
+            array[cut | ~judged] for array in (replays, hands, running, report, cut)
         )
         reports[replays, running], pruned[replays, running] = report + 1, cut
         began[replays, hands] = NEVER
-        replays, hands = (own[taken[replays] < size] for own in (replays, hands))
+        replays, hands = (array[taken[replays] < size] for array in (replays, hands))
         trial[replays, hands], began[replays, hands] = (
             queue[replays, taken[replays]],
             now[replays] + workers,

@@ -22,7 +22,7 @@ _PUBLIC_TRIALS, _MOST_TRIALS = 13, 120
 @cache
 def shipped() -> SweepPrior:
     data = shipped_data("pruner_figures")
-    return {name: PublicTable.from_dict(own) for name, own in data["pruners"].items()}
+    return {name: PublicTable.from_dict(table) for name, table in data["pruners"].items()}
 
 
 def weight_of(sizes: Sequence[int]) -> float:
@@ -45,7 +45,9 @@ def public_figures(prior: SweepPrior, settings: Sequence[PrunerSetting], last_st
     found = []
     for setting in settings:
         pairs = zip(setting.pruner.params, setting.values, strict=True)
-        values = {own.name: np.array([on_axis(own, value, last_step)]) for own, value in pairs}
+        values = {
+            param.name: np.array([on_axis(param, value, last_step)]) for param, value in pairs
+        }
         saved, regret = prior[setting.pruner.key].at(values)
         found.append([regret.item(), saved.item()])
     return np.array(found).T

@@ -62,12 +62,14 @@ class Sweep:
     def summary(self) -> pd.DataFrame:
         """The row `recommended`, the pruners by rank, the tool's defaults, and fewer trials."""
         points = {
-            label: [own.stops[setting].points for own in self.replayed]
+            label: [replay.stops[setting].points for replay in self.replayed]
             for label, setting in self.settings.items()
         }
         pairs = zip(self.replayed, points[RECOMMENDED], strict=True)
-        points[FEWER_TRIALS] = [fewer_trials(own.trials, own.orders, spent) for own, spent in pairs]
-        table = pd.DataFrame([self._row(label, own) for label, own in points.items()])
+        points[FEWER_TRIALS] = [
+            fewer_trials(replay.trials, replay.orders, spent) for replay, spent in pairs
+        ]
+        table = pd.DataFrame([self._row(label, trained) for label, trained in points.items()])
         asked = table[table["pruner"].isin(list(self.request.pruners))]
         regret = asked[["regret_pct", "held_out_regret_pct"]].max(axis=1)
         behind = regret.round(10) > self.request.max_regret
@@ -82,10 +84,10 @@ class Sweep:
     def per_trial(self) -> pd.DataFrame:
         """One row for each pruner and trial, in the first order that was replayed."""
         rows = []
-        for own, (label, setting) in product(self.replayed, self.settings.items()):
-            stops, trials = own.stops[setting], own.trials
+        for replay, (label, setting) in product(self.replayed, self.settings.items()):
+            stops, trials = replay.stops[setting], replay.trials
             text = str(setting.for_last_step(trials.last_step)) if setting else NO_PRUNER
-            for at in own.orders[0].tolist():
+            for at in replay.orders[0].tolist():
                 stop, pruned = stops.points[0, at], stops.pruned[0, at]
                 rows.append((trials.name, trials.runs[at].name, label, text, stop, pruned))
         return pd.DataFrame(rows, columns=["group", "run", "pruner", "setting", "stop", "pruned"])
@@ -136,20 +138,22 @@ class Sweep:
 
     def text_of(self, setting: PrunerSetting | None) -> str:
         """In steps, unless the sweeps differ in length."""
-        last_steps = {own.trials.last_step for own in self.replayed}
+        last_steps = {replay.trials.last_step for replay in self.replayed}
         if setting is None:
             return NO_PRUNER
         return str(setting.for_last_step(*last_steps) if len(last_steps) == 1 else setting)
 
     def _row(self, label: str, points: Sequence[Ints]) -> dict[str, object]:
-        pairs = list(zip((own.trials for own in self.replayed), points, strict=True))
+        pairs = list(zip((replay.trials for replay in self.replayed), points, strict=True))
         figures = [score(*pair) for pair in pairs]
-        units = np.array([own.mean(axis=1) for own in figures]).T if figures[1:] else figures[0]
+        units = (
+            np.array([figure.mean(axis=1) for figure in figures]).T if figures[1:] else figures[0]
+        )
         setting = self.text_of(self.settings.get(label))
         row: dict[str, object] = {"pruner": label, "setting": setting}
         row |= dict(zip(FIGURES, units.mean(axis=1), strict=True))
-        for name, own in zip(FIGURES, units, strict=True):
-            bounds = percent_interval(own, np.ones(len(own)))
+        for name, values in zip(FIGURES, units, strict=True):
+            bounds = percent_interval(values, np.ones(len(values)))
             row[f"{name}_low"], row[f"{name}_high"] = bounds
         row["gpu_hours_saved"] = sum(_hours_saved(*pair, self.request.hardware) for pair in pairs)
         held_out = self._held_out.get(label, np.full(2, np.nan))
@@ -229,7 +233,7 @@ def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
         if pruner.tool == request.tool
     }
     options = {
-        RECOMMENDED: [own for grid in request.pruners.values() for own in grid],
+        RECOMMENDED: [setting for grid in request.pruners.values() for setting in grid],
         **request.pruners,
     }
     halves = []
@@ -240,7 +244,7 @@ def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
     replayed = replay_all([*sweeps, *halves], everything, request, random, progress)
     whole, parts = replayed[: len(sweeps)], replayed[len(sweeps) :] or replayed
 
-    last_step = int(np.median([own.last_step for own in sweeps]))
+    last_step = int(np.median([trials.last_step for trials in sweeps]))
     settings: dict[str, PrunerSetting | None] = {}
     held_out, public, failed = {}, None, None
     for label, grid in options.items():

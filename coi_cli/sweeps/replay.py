@@ -29,9 +29,12 @@ def replay(
     numbers = trials.numbers if orders is None else np.arange(size)
     orders = np.arange(size)[None] if orders is None else orders
     pruner = settings[0].pruner
-    columns = zip(*(own.for_last_step(trials.last_step).values for own in settings), strict=True)
+    columns = zip(
+        *(setting.for_last_step(trials.last_step).values for setting in settings), strict=True
+    )
     values = {
-        p.name: np.repeat(own, len(orders)) for p, own in zip(pruner.params, columns, strict=True)
+        p.name: np.repeat(column, len(orders))
+        for p, column in zip(pruner.params, columns, strict=True)
     }
     queues = Queues(np.tile(orders, (len(settings), 1)), numbers, workers)
     reports, pruned = pruner.decide(trials, values, queues)
@@ -55,7 +58,7 @@ def contenders_regret(trials: Trials, points: Ints) -> float:
     One winner's fate is mostly luck. Theirs say better what the next sweep's winner will meet.
     """
     rows = np.arange(len(trials))
-    kept, bests = (trials.best_by[rows, own] for own in (points, trials.points_by[:, -1]))
+    kept, bests = (trials.best_by[rows, trained] for trained in (points, trials.points_by[:, -1]))
     order = np.argsort(bests, kind="stable")
     places = np.flatnonzero(np.isfinite(bests[order][:_CONTENDERS]))
     regrets = [

@@ -50,11 +50,13 @@ class Replayed:
     @cached_property
     def figures(self) -> dict[PrunerSetting | None, Floats]:
         """(3, orders) arrays."""
-        return {setting: score(self.trials, own.points) for setting, own in self.stops.items()}
+        return {setting: score(self.trials, stops.points) for setting, stops in self.stops.items()}
 
     @cached_property
     def contenders(self) -> dict[PrunerSetting | None, float]:
-        return {key: contenders_regret(self.trials, own.points) for key, own in self.stops.items()}
+        return {
+            key: contenders_regret(self.trials, stops.points) for key, stops in self.stops.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,8 @@ class Chooser:
 
     def choose(self, seen: Sequence[Replayed]) -> PrunerSetting | None:
         """The most savings within the limit or, for a pruner with none there, the least regret."""
-        own = np.array([mean_figures(seen, setting)[:2] for setting in self.grid]).T
-        regret, saved = own
+        observed = np.array([mean_figures(seen, setting)[:2] for setting in self.grid]).T
+        regret, saved = observed
         if self.public is not None:
             weight = weight_of(
                 [sum(not run.stopped_early for run in one.trials.runs) for one in seen]
@@ -87,8 +89,8 @@ class Chooser:
             steadier = [np.mean([one.contenders[setting] for one in seen]) for setting in self.grid]
             regret, saved = weight * np.array([steadier, saved]) + (1 - weight) * self.public
         # However it does on public sweeps, it must also keep the limit on these.
-        regret, saved = to_tie_precision(np.maximum(regret, own[0])), to_tie_precision(saved)
-        allowed = (regret <= self.limit) & (own[1] > 0)
+        regret, saved = to_tie_precision(np.maximum(regret, observed[0])), to_tie_precision(saved)
+        allowed = (regret <= self.limit) & (observed[1] > 0)
         if allowed.any():
             return self.grid[int(np.lexsort((regret, -saved, ~allowed))[0])]
         return None if self.may_decline else self.grid[int(np.lexsort((-saved, regret))[0])]
@@ -106,8 +108,8 @@ def replay_all(
     reports = max(trials.values.size for trials in sweeps)
     count = min(count, max(_FEWEST_LONG_ORDERS, _REPORTS_IN_ALL_ORDERS // reports))
     orders = {
-        own: random_orders(len(own), count, random) if request.order == "random" else None
-        for own in sweeps
+        trials: random_orders(len(trials), count, random) if request.order == "random" else None
+        for trials in sweeps
     }
 
     def work(job: tuple[Trials, str]) -> dict[PrunerSetting | None, Stops]:
@@ -116,13 +118,13 @@ def replay_all(
         in_steps = {s: s.for_last_step(trials.last_step) for s in settings if s.pruner.name == name}
         distinct = list(dict.fromkeys(in_steps.values()))
         stops = replay(trials, distinct, orders[trials], request.workers)
-        places = {setting: distinct.index(own) for setting, own in in_steps.items()}
+        places = {setting: distinct.index(resolved) for setting, resolved in in_steps.items()}
         return {
             setting: Stops(stops.points[at], stops.pruned[at]) for setting, at in places.items()
         }
 
-    jobs = list(product(sweeps, dict.fromkeys(own.pruner.name for own in settings)))
-    found: dict[Trials, dict[PrunerSetting | None, Stops]] = {own: {} for own in sweeps}
+    jobs = list(product(sweeps, dict.fromkeys(setting.pruner.name for setting in settings)))
+    found: dict[Trials, dict[PrunerSetting | None, Stops]] = {trials: {} for trials in sweeps}
     for (trials, _), stops in zip(
         jobs, in_parallel(work, jobs, progress, "Replaying pruners"), strict=True
     ):
@@ -137,5 +139,5 @@ def replay_all(
 
 
 def mean_figures(replayed: Sequence[Replayed], setting: PrunerSetting | None) -> Floats:
-    mean: Floats = np.mean([own.figures[setting].mean(axis=1) for own in replayed], axis=0)
+    mean: Floats = np.mean([replay.figures[setting].mean(axis=1) for replay in replayed], axis=0)
     return mean

@@ -34,7 +34,7 @@ class PrunerSetting:
 
     @classmethod
     def default(cls, pruner: Pruner) -> "PrunerSetting":
-        return cls(pruner, tuple(own.default for own in pruner.params))
+        return cls(pruner, tuple(param.default for param in pruner.params))
 
     def for_last_step(self, step: int) -> "PrunerSetting":
         pairs = zip(self.pruner.params, self.values, strict=True)
@@ -50,7 +50,7 @@ class PrunerSetting:
         }
 
     def __str__(self) -> str:
-        return f"{self.pruner.name}:" + ",".join(f"{n}={own}" for n, own in self.texts.items())
+        return f"{self.pruner.name}:" + ",".join(f"{n}={text}" for n, text in self.texts.items())
 
 
 def parse_pruners(
@@ -79,8 +79,10 @@ def _parse(text: str, tool: str) -> list[PrunerSetting]:
 
 
 def _axes(pruner: Pruner, given: Mapping[str, str]) -> dict[str, Iterable[Value]]:
-    params = {own.name: own for own in pruner.params}
-    axes: dict[str, Iterable[Value]] = {n: own.grid or [own.default] for n, own in params.items()}
+    params = {param.name: param for param in pruner.params}
+    axes: dict[str, Iterable[Value]] = {
+        n: param.grid or [param.default] for n, param in params.items()
+    }
     for name, text in given.items():
         if name not in params:
             raise CoiError(f"{pruner.name} has no parameter '{name}'. {suggest(name, params)}")

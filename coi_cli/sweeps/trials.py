@@ -38,10 +38,10 @@ class Trials:
     def of(cls, name: str, runs: Sequence[Run]) -> "Trials":
         runs = sorted(runs, key=_logged_place(runs))
         reported = [_reports(run) for run in runs]
-        reports = np.array([own.shape[1] for own in reported])
+        reports = np.array([report.shape[1] for report in reported])
         columns = np.full((3, len(runs), max(1, reports.max())), np.nan)
-        for row, own in enumerate(reported):
-            columns[:, row, : own.shape[1]] = own
+        for row, report in enumerate(reported):
+            columns[:, row, : report.shape[1]] = report
         made = np.arange(columns.shape[2]) < reports[:, None]
         # Optuna's steps are whole numbers: the log's epochs or steps or, failing those, a count.
         units = [runs[0].counter, STEP, EVALUATION]
@@ -116,8 +116,8 @@ class Trials:
 
     def _by_point(self, series: Sequence[Floats], start: float) -> Floats:
         table = np.full(self.points_by.shape, float(start))
-        for row, own in enumerate(series):
-            table[row, 1 : len(own) + 1] = own
+        for row, values in enumerate(series):
+            table[row, 1 : len(values) + 1] = values
         return table
 
     def part(self, rows: Ints) -> "Trials":
@@ -154,8 +154,8 @@ def _reports(run: Run) -> Floats:
 
 def _can_be_steps(counter: Array, made: Flags) -> bool:
     rises = (np.diff(counter, axis=1) > 0)[made[:, 1:]].all()
-    own = counter[made]
-    return bool(rises and ((own >= 0) & (own < 2**53) & (own % 1 == 0)).all())
+    counts = counter[made]
+    return bool(rises and ((counts >= 0) & (counts < 2**53) & (counts % 1 == 0)).all())
 
 
 def _completes(run: Run) -> bool:

@@ -26,11 +26,11 @@ def learn(grid: Grid, split: Split, totals: FoldTotals, seed: int) -> tuple[Grid
     as_known, as_guessed = [], []
     for fold, model in enumerate(fitted.without_fold):
         judged, unseen = replace(grid, model=model), inner.pick(inner.fold == fold)
-        own = FoldTotals(unseen, np.zeros(len(unseen), dtype=int), totals.scoring, totals.goal)
-        as_known.append(own.totals((judged, split.budgets)))
+        of_fold = FoldTotals(unseen, np.zeros(len(unseen), dtype=int), totals.scoring, totals.goal)
+        as_known.append(of_fold.totals((judged, split.budgets)))
         if by_group:
             guessed = Budgets.learn(inner.pick(inner.fold != fold), split.budget)
-            as_guessed.append(own.totals((judged, guessed)))
+            as_guessed.append(of_fold.totals((judged, guessed)))
     means = as_means(np.concatenate(as_known), len(runs))
     if by_group:
         # A new group's budget may be given or guessed from the others. Count on neither.

@@ -80,14 +80,14 @@ class FoldTotals:
         for grid in grids:
             stops, fired = batch.stops(grid)
             tally = np.zeros((len(cells), grid.size), _TOTALS)
-            for own, rows in zip(tally, map(np.flatnonzero, inside), strict=True):
+            for of_cell, rows in zip(tally, map(np.flatnonzero, inside), strict=True):
                 places = stops[rows] + (rows[:, None] * kept.shape[1] - 1)
-                own["fired"] = fired[rows].sum(axis=0)
+                of_cell["fired"] = fired[rows].sum(axis=0)
                 for name, values in by_point.items():
                     outcomes = values.take(places)
-                    own[name] = outcomes.sum(axis=0)
+                    of_cell[name] = outcomes.sum(axis=0)
                     if name == "regret":
-                        own["worst_regret"] = outcomes.max(axis=0)
+                        of_cell["worst_regret"] = outcomes.max(axis=0)
             yield cells, tally
 
 

@@ -33,11 +33,11 @@ class Hardware:
 
     def hours_saved(self, runs: Sequence[Run], stops: Floats) -> Floats:
         seconds = np.full(stops.shape, np.nan)
-        for row, (run, own) in enumerate(zip(runs, stops.astype(int), strict=True)):
+        for row, (run, stop) in enumerate(zip(runs, stops.astype(int), strict=True)):
             if self.seconds_per_epoch:
-                seconds[row] = (len(run) - own) * self.seconds_per_epoch
+                seconds[row] = (len(run) - stop) * self.seconds_per_epoch
             elif run.seconds is not None:
-                seconds[row] = run.seconds[-1] - run.seconds[own - 1]
+                seconds[row] = run.seconds[-1] - run.seconds[stop - 1]
         seconds *= self.gpus / 3600
         return seconds
 
@@ -75,9 +75,9 @@ def score_runs(
             pd.DataFrame(columns).assign(
                 fold=fold,
                 kept_val=[
-                    run.metric.to_logged(own)
+                    run.metric.to_logged(error)
                     for run, row in zip(runs, outcomes.kept.tolist(), strict=True)
-                    for own in row
+                    for error in row
                 ],
                 **scores_on_test(
                     [run for run in runs for _ in named],
@@ -103,24 +103,24 @@ def over_limit(scored: pd.DataFrame, goal: Goal) -> "pd.Series[bool]":
 
 def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal) -> pd.DataFrame:
     rows = []
-    for names, own in scored.groupby(keys, sort=False):
-        units = own.groupby("unit")
+    for names, outcomes in scored.groupby(keys, sort=False):
+        units = outcomes.groupby("unit")
         sizes = units.size().to_numpy().astype(float)
         row: dict[str, object] = dict(zip(keys, names, strict=True))
         for column in ("regret_pct", "saved_pct"):
             low, high = percent_interval(units[column].sum().to_numpy(), sizes)
-            row |= {column: own[column].mean(), f"{column}_low": low, f"{column}_high": high}
-        tests = {name: own[name].mean() for name in TEST_COLUMNS if name in own}
+            row |= {column: outcomes[column].mean(), f"{column}_low": low, f"{column}_high": high}
+        tests = {name: outcomes[name].mean() for name in TEST_COLUMNS if name in outcomes}
         rows.append(
             row
             | {
-                "worst_regret_pct": own["regret_pct"].max(),
-                "runs_over_limit": int(over_limit(own, goal).sum()),
-                "runs": len(own),
-                "pooled_saved_pct": 100 * (1 - own["stop"].sum() / own["points"].sum()),
-                "gpu_hours_saved": own["gpu_hours_saved"].sum(min_count=1),
-                "drop": own["drop"].mean(),
-                "distance": own["distance"].mean(),
+                "worst_regret_pct": outcomes["regret_pct"].max(),
+                "runs_over_limit": int(over_limit(outcomes, goal).sum()),
+                "runs": len(outcomes),
+                "pooled_saved_pct": 100 * (1 - outcomes["stop"].sum() / outcomes["points"].sum()),
+                "gpu_hours_saved": outcomes["gpu_hours_saved"].sum(min_count=1),
+                "drop": outcomes["drop"].mean(),
+                "distance": outcomes["distance"].mean(),
             }
             | tests
         )
@@ -129,7 +129,7 @@ def summarise(scored: pd.DataFrame, keys: list[str], goal: Goal) -> pd.DataFrame
 
 def kept_limits(summary: pd.DataFrame, goal: Goal) -> Flags:
     return goal.allows(
-        *(summary[own].to_numpy() for own in ("regret_pct", "worst_regret_pct", "drop"))
+        *(summary[name].to_numpy() for name in ("regret_pct", "worst_regret_pct", "drop"))
     )
 
 

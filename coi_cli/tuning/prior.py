@@ -60,8 +60,8 @@ class Prior:
         def shares(name: str) -> Floats:
             return np.array(
                 [
-                    float(own[:-1]) if isinstance(own, str) else 100 * own / evidence.budget
-                    for own in grid.axis(name)
+                    float(value[:-1]) if isinstance(value, str) else 100 * value / evidence.budget
+                    for value in grid.axis(name)
                 ]
             )
 
@@ -76,20 +76,23 @@ class Prior:
         if "min_delta" in values and not all(grid.axis("relative")):
             values["min_delta"] = values["min_delta"] / evidence.level
         # The grid lists its axes in the table's order, with others between them.
-        shape = [len(own) if name in table.axes else 1 for name, own in grid.axes.items()]
+        shape = [len(axis) if name in table.axes else 1 for name, axis in grid.axes.items()]
         saved, regret = (
-            np.broadcast_to(own.reshape(shape), grid.shape).ravel() for own in table.at(values)
+            np.broadcast_to(figure.reshape(shape), grid.shape).ravel()
+            for figure in table.at(values)
         )
         return saved, regret
 
-    def expected(self, grid: Grid, own: Means, evidence: Evidence) -> Means:
+    def expected(self, grid: Grid, observed: Means, evidence: Evidence) -> Means:
         """How each setting should do on the next run, from the user's runs and the public ones."""
         # Of other rules, assume that saving as much costs what it did for the best public settings.
         saved, regret = self.public(grid, evidence) or (
-            own.saved,
-            self.tables[PATIENCE.name].regret_at(own.saved),
+            observed.saved,
+            self.tables[PATIENCE.name].regret_at(observed.saved),
         )
-        luck = 0 if grid.rule.needs_fitting else _STANDARD_ERRORS * _standard_error(own, evidence)
+        luck = (
+            0 if grid.rule.needs_fitting else _STANDARD_ERRORS * _standard_error(observed, evidence)
+        )
 
         def blend(public: Floats, seen: Floats) -> Floats:
             """Runs that cannot show safety still count where they show a loss."""
@@ -101,10 +104,10 @@ class Prior:
 
         weight = evidence.sound_runs / (evidence.sound_runs + _RUNS_FOR_SAVINGS)
         return replace(
-            own,
-            saved=weight * own.saved + (1 - weight) * saved,
-            regret=blend(regret / MARGIN, own.regret + luck),
-            drop=blend(regret / MARGIN / 100 * evidence.logged_level, own.drop),
+            observed,
+            saved=weight * observed.saved + (1 - weight) * saved,
+            regret=blend(regret / MARGIN, observed.regret + luck),
+            drop=blend(regret / MARGIN / 100 * evidence.logged_level, observed.drop),
         )
 
 

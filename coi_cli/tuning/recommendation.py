@@ -91,8 +91,8 @@ class Tuning:
     @cached_property
     def by_group(self) -> pd.DataFrame:
         """The recommendation's figures in each group."""
-        own = self.answer.scored[self.answer.scored["rule"] == RECOMMENDED]
-        return held_out.summarise(own, ["group", "rule"], self.goal)
+        recommended = self.answer.scored[self.answer.scored["rule"] == RECOMMENDED]
+        return held_out.summarise(recommended, ["group", "rule"], self.goal)
 
     def against(self, rule: str, unit: str | None = None) -> pd.DataFrame:
         """The summary, with each rule's paired, held-out differences from `rule`.
@@ -103,8 +103,8 @@ class Tuning:
         if len(self.curves) < 2:
             raise CoiError("`against` compares held-out runs, and one run leaves none. Pass more.")
         saved, regret = (
-            compare(self.answer.scored, own, rule, unit).set_index("rule")
-            for own in ("saved_pct", "regret_pct")
+            compare(self.answer.scored, figure, rule, unit).set_index("rule")
+            for figure in ("saved_pct", "regret_pct")
         )
         return self.summary.join(saved, on="rule").join(
             regret.drop(columns="units").add_prefix("regret_"), on="rule"
@@ -114,9 +114,9 @@ class Tuning:
     def frontiers(self) -> pd.DataFrame:
         """Each rule's settings that none of its others beats, on the runs they were tuned on."""
         rows = [
-            (label, str(own.grid.setting(at)), own.means.regret[at], own.means.saved[at])
-            for label, own in self._tried.items()
-            for at in own.means.frontier().tolist()
+            (label, str(rule.grid.setting(at)), rule.means.regret[at], rule.means.saved[at])
+            for label, rule in self._tried.items()
+            for at in rule.means.frontier().tolist()
         ]
         return pd.DataFrame(rows, columns=["rule", "setting", "regret_pct", "saved_pct"])
 
@@ -192,11 +192,13 @@ def recommend(curves: Curves, request: Request, progress: Progress) -> Tuning:
     is_rechosen = (summary["rule"] == RECOMMENDED) & (found.failed is not None)
     summary["held_out"] = (len(curves) > 1) & ~is_rechosen
 
-    own = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: found.figures}
+    in_sample = dict(zip(labels, final.figures, strict=True)) | {RECOMMENDED: found.figures}
     if request.baseline:
         row = summary[summary["rule"] == BASELINE].iloc[0]
-        own[BASELINE] = row["regret_pct"], row["saved_pct"]
-    summary[["setting_regret_pct", "setting_saved_pct"]] = [own[label] for label in summary["rule"]]
+        in_sample[BASELINE] = row["regret_pct"], row["saved_pct"]
+    summary[["setting_regret_pct", "setting_saved_pct"]] = [
+        in_sample[label] for label in summary["rule"]
+    ]
     figures = summary.to_dict("records")[0]
     stored = {key: figures[key] for key in _STORED_FIGURES}
     stored |= {"hold_out": request.hold_out if len(curves) > 1 else None, "goal": asdict(goal)}

@@ -92,17 +92,19 @@ def choose(
     }
     plain = [
         (grid, split.budgets)
-        for split, own in searches.items()
-        for search in own
+        for split, of_split in searches.items()
+        for search in of_split
         for grid in search.member_grids or [search.grid]
         if not grid.rule.needs_fitting
     ]
     totals.replay(plain, progress, "Replaying grids")
     grids = {
-        split: [_with_members(search, split, totals) for search in own]
-        for split, own in searches.items()
+        split: [_with_members(search, split, totals) for search in of_split]
+        for split, of_split in searches.items()
     }
-    with_members = [(g, split.budgets) for split, own in grids.items() for g in own if g.members]
+    with_members = [
+        (g, split.budgets) for split, of_split in grids.items() for g in of_split if g.members
+    ]
     totals.replay(with_members, progress, "Replaying COI")
 
     proven = {spec.rule.name for spec in specs} & set(start.prior.tables if start else ())
@@ -160,30 +162,30 @@ def pick(tried: list[Tried], split: Split, totals: FoldTotals, goal: Goal) -> Ch
     ]
 
     def standing(rule: int) -> tuple[float, float, bool]:
-        own, number = tried[rule], entries[rule]
+        candidate, number = tried[rule], entries[rule]
         if number is None:
             return -np.inf, 0.0, False
-        regret = round(float(own.expected.regret[number]), TIE_DECIMALS)
-        merit = float(goal.merit(own.expected)[number])
-        if own.grid.rule.needs_fitting and split.folds.by_group:
+        regret = round(float(candidate.expected.regret[number]), TIE_DECIMALS)
+        merit = float(goal.merit(candidate.expected)[number])
+        if candidate.grid.rule.needs_fitting and split.folds.by_group:
             merit -= _LEAD_ON_NEW_GROUPS * abs(merit)
         # All else equal, the rule that every framework already has.
-        return merit, -regret, own.grid.rule is PATIENCE
+        return merit, -regret, candidate.grid.rule is PATIENCE
 
     # Picked before any test, so that the winner's certificate needs no correction either.
     winner = max(range(len(tried)), key=lambda n: (*standing(n), numbers[n] is None))
     numbers[winner] = entries[winner]
     if goal.confidence is not None:
-        numbers = [_certified(own, split, totals) for own in tried]
+        numbers = [_certified(rule, split, totals) for rule in tried]
     settings = [
         DO_NOT_STOP
         if number is None
-        else _in_the_users_terms(own.grid.setting(number), totals.goal)
-        for own, number in zip(tried, numbers, strict=True)
+        else _in_the_users_terms(rule.grid.setting(number), totals.goal)
+        for rule, number in zip(tried, numbers, strict=True)
     ]
     figures = [
-        (0.0, 0.0) if at is None else (float(own.means.regret[at]), float(own.means.saved[at]))
-        for own, at in zip(tried, numbers, strict=True)
+        (0.0, 0.0) if at is None else (float(rule.means.regret[at]), float(rule.means.saved[at]))
+        for rule, at in zip(tried, numbers, strict=True)
     ]
     return Choice(split, tried, settings, figures, winner)
 

@@ -45,14 +45,14 @@ class PathFeed:
 
     def version(self) -> object:
         with suppress(OSError, CoiError):  # A checkpoint may be deleted while we look.
-            stats = ((own.source.path, own.source.path.stat()) for own in self.snapshot()[0])
+            stats = ((file.source.path, file.source.path.stat()) for file in self.snapshot()[0])
             return [(path, stat.st_size, stat.st_mtime_ns, stat.st_ino) for path, stat in stats]
         return None
 
     def snapshot(self) -> tuple[list[Found], bool]:
         found = discover([self._path], self._encoding) if os.path.lexists(self._path) else []
-        for own in found:
-            own.source.growing = True
+        for file in found:
+            file.source.growing = True
         if len(found) == 1 and self._path.suffix in (".csv", ".tsv"):
             self._restore_header(found[0].source)
         return found, False

@@ -52,8 +52,8 @@ def rank_shares_by_group(evaluation: Evaluation, most_groups: int = 36) -> Layou
     rules, rows = evaluation.summary["rule"].tolist(), evaluation.per_run
     sizes = rows[rows["rule"] == "oracle"].groupby("group").size()
 
-    def draw(own: pd.DataFrame, axes: Any) -> None:
-        taken = pd.crosstab(own["rule"], own["rank"], normalize="index") * 100
+    def draw(members: pd.DataFrame, axes: Any) -> None:
+        taken = pd.crosstab(members["rule"], members["rank"], normalize="index") * 100
         shares = taken.reindex(rules, columns=range(1, len(rules) + 1)).fillna(0).to_numpy(float)
         axes.pcolormesh(shares, cmap="Purples", vmin=0, vmax=100)
         for row, column in zip(*np.nonzero(shares >= 0.5), strict=True):
@@ -104,12 +104,12 @@ def nemesid_boxes(
         caption += _HINDSIGHT
     if 0 < len(shown) < len(sizes):
         caption += f" These are the {len(shown)} largest of {len(sizes):,} groups."
-    if most_points and max(own["run"].nunique() for own in parts.values()) > most_points:
+    if most_points and max(part["run"].nunique() for part in parts.values()) > most_points:
         caption += f" Of a box's points, {most_points} evenly ranked ones are drawn."
     width = 3.9 + 0.07 * min(24, max(map(len, rules)))
     panels = [
-        Panel(name, partial(_boxes, own, rules, most_points), width, 0.9 + 0.29 * len(rules))
-        for name, own in parts.items()
+        Panel(name, partial(_boxes, part, rules, most_points), width, 0.9 + 0.29 * len(rules))
+        for name, part in parts.items()
     ]
     return Layout(panels, caption, columns=2 if len(panels) <= 4 else 3)
 
@@ -117,20 +117,22 @@ def nemesid_boxes(
 def _boxes(rows: pd.DataFrame, rules: Sequence[str], most_points: int | None, axes: Any) -> None:
     random, figures = np.random.default_rng(0), []
     for place, rule in enumerate(rules):
-        own = rows[rows["rule"] == rule].sort_values("nemesid", kind="stable")
-        values = own["nemesid"].to_numpy(dtype=float)
+        of_rule = rows[rows["rule"] == rule].sort_values("nemesid", kind="stable")
+        values = of_rule["nemesid"].to_numpy(dtype=float)
         if not len(values):
             figures.append("")
             continue
         variance = f"{values.var(ddof=1):.2f}" if len(values) > 1 else "n/a"
         figures.append(f"{round(values.mean(), 2) + 0:+.2f}  {variance}")
-        drawn = np.linspace(0, len(own) - 1, min(len(own), most_points or len(own))).astype(int)
+        drawn = np.linspace(
+            0, len(of_rule) - 1, min(len(of_rule), most_points or len(of_rule))
+        ).astype(int)
         axes.scatter(
             values[drawn],
             place + random.uniform(-0.28, 0.28, len(drawn)) * (len(drawn) > 1),
             s=7,
             color=colour_of(rule),
-            alpha=np.where(own["out_of_range"].to_numpy(dtype=bool)[drawn], 0.33, 0.95),
+            alpha=np.where(of_rule["out_of_range"].to_numpy(dtype=bool)[drawn], 0.33, 0.95),
             linewidths=0,
             rasterized=len(drawn) > 20,
         )

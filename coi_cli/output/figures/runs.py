@@ -53,7 +53,10 @@ def explained(explanation: Explanation) -> Layout:
             _strip(strip, place, below)
             if strip.stop:
                 axes.axvline(strip.stop, color=colour_of(strip.label), linewidth=0.8, zorder=0)
-        labels = [f"coi's {own.label}" if own.is_member else short(own.label, 24) for own in strips]
+        labels = [
+            f"coi's {strip.label}" if strip.is_member else short(strip.label, 24)
+            for strip in strips
+        ]
         below.set_yticks(range(len(strips)), labels)
         below.axvline(run.oracle, color=GREY, linewidth=0.8, linestyle=":")
         below.set(xlabel=_POINT, ylim=(len(strips) - 0.4, -0.6))

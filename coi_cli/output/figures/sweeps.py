@@ -21,11 +21,11 @@ _PRUNED, _KEPT = "#CC6677", "#332288"
 
 
 def sweep_figure(result: Sweep) -> Layout:
-    largest = sorted(result.replayed, key=lambda own: -len(own.trials))[:_MOST_SWEEPS]
+    largest = sorted(result.replayed, key=lambda replay: -len(replay.trials))[:_MOST_SWEEPS]
     panels = [Panel("Savings at each regret", partial(_tradeoff, result), 5, 3.8)]
     panels += [
-        Panel(f"Trials of {own.trials.name}", partial(_trials, result, own), 5, 3.8)
-        for own in largest
+        Panel(f"Trials of {replay.trials.name}", partial(_trials, result, replay), 5, 3.8)
+        for replay in largest
     ]
     caption = (
         "Each dot is a setting, replayed on these trials. The trials are shown in one order, under "
@@ -35,13 +35,13 @@ def sweep_figure(result: Sweep) -> Layout:
 
 
 def _tradeoff(result: Sweep, axes: Any) -> None:
-    for (label, own), marker in zip(
+    for (label, dots), marker in zip(
         result.tried.groupby("pruner", sort=False), "osD^" * 99, strict=False
     ):
         colour = colour_of(str(label))
         axes.plot(
-            own["regret_pct"],
-            own["saved_pct"],
+            dots["regret_pct"],
+            dots["saved_pct"],
             marker,
             ms=3.5,
             alpha=0.7,
@@ -75,7 +75,7 @@ def _trials(result: Sweep, replayed: Replayed, axes: Any) -> None:
     margin = 0.05 * (high - low) or 0.05 * abs(low) or 1
     for at in dict.fromkeys([*replayed.orders[0, :_MOST_TRIALS].tolist(), winner]):
         run, stop = trials.runs[at], int(stops.points[0, at])
-        values = [metric.to_logged(own) for own in np.minimum(run.val, high + 99 * margin)]
+        values = [metric.to_logged(error) for error in np.minimum(run.val, high + 99 * margin)]
         colour = _PRUNED if stops.pruned[0, at] else _KEPT
         axes.plot(run.epoch, values, color="#dddddd", lw=0.7, zorder=0)
         axes.plot(run.epoch[:stop], values[:stop], color=colour, lw=2.2 if at == winner else 0.7)
@@ -86,6 +86,6 @@ def _trials(result: Sweep, replayed: Replayed, axes: Any) -> None:
     axes.plot(
         [], [], color=_PRUNED if stops.pruned[0, winner] else _KEPT, lw=2.2, label="the winner"
     )
-    axes.set_ylim(sorted(metric.to_logged(own) for own in (low - margin, high + margin)))
+    axes.set_ylim(sorted(metric.to_logged(error) for error in (low - margin, high + margin)))
     axes.set(xlabel=trials.unit, ylabel=short(metric.val, 28))
     axes.legend(loc="upper right" if metric.mode == "min" else "lower right", frameon=True)

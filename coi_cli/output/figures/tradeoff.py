@@ -23,10 +23,10 @@ def tradeoff(tuning: Tuning, width: float = 7.0) -> Layout:
         bound = tuning.bound
         axes.plot(*bound.to_numpy().T, ".--", markersize=2, color=GREY, label="future known")
         by_rule = tuning.frontiers.groupby("rule", sort=False)
-        for (rule, own), marker in zip(by_rule, cycle(_MARKERS)):
+        for (rule, frontier), marker in zip(by_rule, cycle(_MARKERS)):
             axes.step(
-                own["regret_pct"],
-                own["saved_pct"],
+                frontier["regret_pct"],
+                frontier["saved_pct"],
                 where="post",
                 marker=marker,
                 markersize=3,

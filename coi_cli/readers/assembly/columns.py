@@ -86,7 +86,7 @@ def _choose(
         for name, alias, way in aliased
     }
     columns = list(meanings)
-    metrics = {name: own for name, own in meanings.items() if not own.is_decoy}
+    metrics = {name: meaning for name, meaning in meanings.items() if not meaning.is_decoy}
     options = _as_tuned(options, metrics)
     guess = None if options.val or options.metric or default_val else _only_score(metrics)
     val = guess or _find_val(meanings, metrics, default_val, options)
@@ -160,11 +160,13 @@ def _find_sum(columns: Sequence[str], wanted: str, flag: str) -> str:
 
 def _only_score(metrics: dict[str, ParsedName]) -> str | None:
     """The one unmarked score of a log that marks its training columns, such as mAP."""
-    known = {name: own for name, own in metrics.items() if own.mode}
-    if any(own.is_held_out for own in metrics.values()):
+    known = {name: meaning for name, meaning in metrics.items() if meaning.mode}
+    if any(meaning.is_held_out for meaning in metrics.values()):
         return None
-    scores = [name for name, own in known.items() if not own.split and not own.is_loss]
-    unmarked_losses = [own for own in known.values() if own.is_loss and not own.split]
+    scores = [name for name, meaning in known.items() if not meaning.split and not meaning.is_loss]
+    unmarked_losses = [
+        meaning for meaning in known.values() if meaning.is_loss and not meaning.split
+    ]
     counted = first_named(metrics, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES))
     return scores[0] if len(scores) == 1 and counted and not unmarked_losses else None
 
@@ -176,10 +178,12 @@ def _find_val(
     options: ReadOptions,
 ) -> str:
     columns = list(meanings)
-    known = [own for own in metrics.values() if own.mode]
+    known = [meaning for meaning in metrics.values() if meaning.mode]
     counted = first_named(columns, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES))
-    split = any(own.split for own in metrics.values())
-    is_log = any(own.split or own.is_loss for own in known) or (counted and (split or known))
+    split = any(meaning.split for meaning in metrics.values())
+    is_log = any(meaning.split or meaning.is_loss for meaning in known) or (
+        counted and (split or known)
+    )
     schedule = counted and _find_learning_rate(columns)
     absent = NoColumnYetError if is_log else ScheduleOnlyError if schedule else NotALogError
     if options.val:
@@ -212,30 +216,39 @@ def _candidates(metrics: dict[str, ParsedName], metric: str | None) -> list[str]
     tiers: list[Callable[[ParsedName], object]]
     if metric:
         key = parse_name(metric).key
-        tiers = [lambda own: own.key == key, lambda own: key and set(key) <= set(own.key)]
+        tiers = [
+            lambda meaning: meaning.key == key,
+            lambda meaning: key and set(key) <= set(meaning.key),
+        ]
         searches = [(split, tier) for split in HELD_OUT for tier in tiers]
-        unmarked = not any(own.split == "val" and tiers[1](own) for own in metrics.values())
+        unmarked = not any(
+            meaning.split == "val" and tiers[1](meaning) for meaning in metrics.values()
+        )
         # Ultralytics names its validation scores metrics/..., with no word for the split.
         metrics = metrics | {
-            name: replace(own, split="val")
-            for name, own in metrics.items()
+            name: replace(meaning, split="val")
+            for name, meaning in metrics.items()
             if unmarked and normalise(name).startswith("metrics")
         }
     else:
         tiers = [
-            lambda own: own.key == ("loss",),
-            lambda own: set(own.key) == {"total", "loss"},
-            lambda own: own.is_loss,
-            lambda own: own.mode == "min",
-            lambda own: own.mode == "max",
+            lambda meaning: meaning.key == ("loss",),
+            lambda meaning: set(meaning.key) == {"total", "loss"},
+            lambda meaning: meaning.is_loss,
+            lambda meaning: meaning.mode == "min",
+            lambda meaning: meaning.mode == "max",
         ]
         searches = [(split, tier) for split in HELD_OUT for tier in tiers]
-        searches += [(split, lambda own: True) for split in HELD_OUT]
+        searches += [(split, lambda meaning: True) for split in HELD_OUT]
     for split, tier in searches:
-        found = {name: own for name, own in metrics.items() if own.split == split and tier(own)}
+        found = {
+            name: meaning
+            for name, meaning in metrics.items()
+            if meaning.split == split and tier(meaning)
+        }
         if found:
-            cadence = min(own.cadence for own in found.values())
-            return _top_one([name for name, own in found.items() if own.cadence == cadence])
+            cadence = min(meaning.cadence for meaning in found.values())
+            return _top_one([name for name, meaning in found.items() if meaning.cadence == cadence])
     return []
 
 
@@ -248,12 +261,20 @@ def _top_one(names: list[str]) -> list[str]:
 
 def _partner(sense: ParsedName, val: str, metrics: dict[str, ParsedName]) -> str | None:
     """The training column that measures the same thing as the validation column."""
-    others = {n: own for n, own in metrics.items() if n != val and own.split in ("train", None)}
-    found = [n for n, own in others.items() if own.key == sense.key and (own.key or own.split)]
+    others = {
+        n: meaning
+        for n, meaning in metrics.items()
+        if n != val and meaning.split in ("train", None)
+    }
+    found = [
+        n
+        for n, meaning in others.items()
+        if meaning.key == sense.key and (meaning.key or meaning.split)
+    ]
     if not found and sense.key[:1] and sense.key[0].isdecimal():  # LightGBM's valid_1.
-        found = [name for name, own in others.items() if own.key == sense.key[1:]]
+        found = [name for name, meaning in others.items() if meaning.key == sense.key[1:]]
     if not found and sense.is_loss:
-        losses = [name for name, own in others.items() if own.is_loss]
+        losses = [name for name, meaning in others.items() if meaning.is_loss]
         found = losses if len({others[name].key for name in losses}) == 1 else []
     if sense.split is None:
         found = [name for name in found if others[name].split]
@@ -272,8 +293,9 @@ def _has_lr(name: str) -> bool:
 def _find_secondary_metric(metrics: dict[str, ParsedName], split: str | None) -> str | None:
     scores = [
         name
-        for name, own in metrics.items()
-        if own.mode == "max" and (own.split == split or normalise(name).startswith("metrics"))
+        for name, meaning in metrics.items()
+        if meaning.mode == "max"
+        and (meaning.split == split or normalise(name).startswith("metrics"))
     ]
     liked = (name for words in _SECONDARY_METRICS for name in scores if words in normalise(name))
     return next(liked, scores[0] if scores else None)

@@ -58,8 +58,10 @@ def find_evaluations(run: RunRows, options: ReadOptions) -> list[Evaluations]:
         run.notices.append(_after_fit_notice(run, rows[during:]))
         rows, train_rows = rows[:during], np.setdiff1d(train_rows, rows[during:])
 
-    def evaluations(own: Ints, own_train: Ints) -> Evaluations:
-        return Evaluations(own, _average_training(run, key, own, own_train), labels[own])
+    def evaluations(evaluated: Ints, trained_on: Ints) -> Evaluations:
+        return Evaluations(
+            evaluated, _average_training(run, key, evaluated, trained_on), labels[evaluated]
+        )
 
     if _rises(key[rows]):
         return [evaluations(rows, _superseded_dropped(key, train_rows, ties_stay=True))]
@@ -113,7 +115,7 @@ def _counters(run: RunRows, trained: Flags) -> tuple[Array, Array, str]:
     if complete(run.epoch, used) is None:
         return step, epoch, "epoch"
     # Epochs may be rounded and steps may count from 0 in each epoch; together they order anything.
-    by_epoch, by_step = (np.unique(own, return_inverse=True)[1] for own in (epoch, step))
+    by_epoch, by_step = (np.unique(counts, return_inverse=True)[1] for counts in (epoch, step))
     return by_epoch * len(step) + by_step, epoch, "epoch"
 
 
@@ -202,9 +204,9 @@ def _superseded_dropped(key: Array, rows: Ints, ties_stay: bool) -> Ints:
     """Drop rows whose work was done again after going back to a checkpoint."""
     if len(rows) < 2:
         return rows
-    own = key[rows]
-    lowest_later = np.fmin.accumulate(own[::-1])[::-1][1:]
-    redone = own[:-1] > lowest_later if ties_stay else own[:-1] >= lowest_later
+    keys = key[rows]
+    lowest_later = np.fmin.accumulate(keys[::-1])[::-1][1:]
+    redone = keys[:-1] > lowest_later if ties_stay else keys[:-1] >= lowest_later
     return np.compress(np.append(~redone, True), rows)
 
 
@@ -214,8 +216,10 @@ def _training_of(fit: Ints, key: Array, train_rows: Ints, run: RunRows) -> Ints:
     closed = run.val.present[train_rows[:-1]]
     bounds = [0, *(np.flatnonzero((change < 0) | ((change == 0) & closed)) + 1), len(train_rows)]
     stretches = [train_rows[a:b] for a, b in pairwise(bounds) if a < b]
-    inside = [own for own in stretches if own[0] <= fit[-1] and own[-1] >= fit[0]]
-    beside = [own for own in stretches if own[0] == fit[-1] + 1 or own[-1] == fit[0] - 1]
+    inside = [stretch for stretch in stretches if stretch[0] <= fit[-1] and stretch[-1] >= fit[0]]
+    beside = [
+        stretch for stretch in stretches if stretch[0] == fit[-1] + 1 or stretch[-1] == fit[0] - 1
+    ]
     return np.concatenate(inside or beside[:1] or [train_rows[:0]])
 
 

@@ -191,8 +191,8 @@ class TableReader:
         if self.table.hints.stored_metric or not may_hold_any(val.values[val.present]):
             return val, None
         at = np.flatnonzero(val.present)
-        counters = [own.values[rows][at] for own in (self.order, self._step) if own]
-        if counters and not any((np.diff(own) > 0).all() for own in counters):
+        counters = [counter.values[rows][at] for counter in (self.order, self._step) if counter]
+        if counters and not any((np.diff(counter) > 0).all() for counter in counters):
             return val, None
         found = find_placeholders(
             val.values[at].astype(float, copy=False),
@@ -223,7 +223,7 @@ class TableReader:
             epochs = labels.values[rows] if labels else np.arange(1, len(val.values) + 1)
             return [Evaluations(slice(None), train, epochs)]
 
-        def own(column: Numbers | None) -> Numbers | None:
+        def of_run(column: Numbers | None) -> Numbers | None:
             return _cut(column, rows) if column else None
 
         stamps = [None if s is None else s[rows] for s in (self.val_stamps, self._train_stamps)]
@@ -231,9 +231,9 @@ class TableReader:
         run = RunRows(
             where=self._where(name),
             val=val,
-            train=own(self.train),
-            epoch=own(self.order) if self.roles.epoch else None,
-            step=own(self._step),
+            train=of_run(self.train),
+            epoch=of_run(self.order) if self.roles.epoch else None,
+            step=of_run(self._step),
             val_stamps=stamps[0],
             train_stamps=stamps[1],
             after_fit=moments > self.table.hints.fit_ended,

@@ -54,7 +54,7 @@ def merge(everything: Iterable[Series]) -> list[Table]:
     for series in everything:
         if len(series.steps) and normalise(series.tag) not in STEP_NAMES:
             by_owner.setdefault(series.owner, []).append(series)
-    return [_merge_run(owner, own) for owner, own in by_owner.items()]
+    return [_merge_run(owner, members) for owner, members in by_owner.items()]
 
 
 def _merge_run(owner: Owner, parts: Sequence[Series]) -> Table:
@@ -68,8 +68,8 @@ def _merge_run(owner: Owner, parts: Sequence[Series]) -> Table:
     size = int(rows.max()) + 1
 
     def spread(tag: str, source: Floats) -> Floats:
-        column, own = np.full(size, np.nan), tags == numbering.get(tag, tags)
-        column[rows[own]] = source[own]
+        column, of_tag = np.full(size, np.nan), tags == numbering.get(tag, tags)
+        column[rows[of_tag]] = source[of_tag]
         return column
 
     def load(name: str) -> Any:

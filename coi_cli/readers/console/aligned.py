@@ -29,7 +29,7 @@ def header_of(text: str) -> tuple[str, ...]:
     spaced = [cell for cell in _CELL_BREAK.split(text.strip(" \t|")) if cell]
     for cells in (spaced, text.replace("|", " ").split()):
         meanings = [parse_name(cell) for cell in cells if len(cell.split()) <= 3]
-        scored = any(own.is_held_out and own.mode for own in meanings)
+        scored = any(meaning.is_held_out and meaning.mode for meaning in meanings)
         if scored and len(meanings) == len(cells) >= 2:
             return tuple(cell for cell in cells if cell != "cp")  # skorch's mark for a checkpoint.
     return ()
@@ -49,9 +49,9 @@ def cell_values(title: str, cell: str) -> list[tuple[str, float]]:
     """What a cell gives, under the names that printed values have."""
     name, parts = normalise(title), cell.removesuffix("%").split("/")
     if name == "time" and ":" in cell and cell.replace(":", "").isdecimal():
-        seconds = reduce(lambda total, own: 60 * total + float(own or 0), cell.split(":"), 0.0)
+        seconds = reduce(lambda total, part: 60 * total + float(part or 0), cell.split(":"), 0.0)
         return [(SECONDS, seconds)]
-    if not all(re.fullmatch(NUMBER, own) for own in parts):
+    if not all(re.fullmatch(NUMBER, part) for part in parts):
         return []
     if name in (*EPOCH_NAMES, *STEP_NAMES):
         names = (EPOCH, LAST_EPOCH) if name in EPOCH_NAMES else (STEP, LAST_STEP)

@@ -55,7 +55,7 @@ class Evaluations:
             # A running value is final only when its epoch ends.
             moves = (np.diff(labels[kept]) != 0) & np.isfinite(labels[kept][1:])
             steps = self.log.counter_at(STEP, rows[kept])
-            moves |= (np.diff(steps) < 0) & self.log.own(STEP, rows[kept])[1:]
+            moves |= (np.diff(steps) < 0) & self.log.prints(STEP, rows[kept])[1:]
             kept = kept[np.append(moves, not self.log.growing)]
         same = np.diff(labels[kept]) == 0
         trained = np.diff(self.trained.searchsorted(rows[kept], "right")) > 0
@@ -64,7 +64,9 @@ class Evaluations:
         if not np.isfinite(labels[kept]).any() and len(kept) > 3:
             doubled = np.arange(len(kept) - 1) % 2 == 0
             doubled &= (np.diff(values[kept])[doubled] == 0).all()
-        untrained = ~trained if len(self.trained) else ~self.log.own(self.counter, rows[kept])[1:]
+        untrained = (
+            ~trained if len(self.trained) else ~self.log.prints(self.counter, rows[kept])[1:]
+        )
         extra = same & ~doubled & untrained
         if extra.sum() > 1 + (np.diff(labels[kept]) < 0).sum():
             line = self.log.printed.line[rows[kept][1:][extra][0]]
@@ -98,7 +100,7 @@ class Evaluations:
         if not len(rows):
             return np.zeros(0, dtype=bool)
         kinds: dict[object, int] = {}
-        keys = ((own.names, own.is_echo, own.is_progress) for own in self.log.printed.forms)
+        keys = ((form.names, form.is_echo, form.is_progress) for form in self.log.printed.forms)
         kind = np.array([kinds.setdefault(key, len(kinds)) for key in keys])[
             self.log.printed.form[rows]
         ]
@@ -117,14 +119,14 @@ class Evaluations:
         rises = np.append(np.diff(labels) > 0, False) & np.append(np.diff(kind) == 0, False)
         is_fit = ~weak & (rises | np.append(False, rises[:-1]))
         fills = (before < labels) & (labels < after) & ~self.log.progress[rows]
-        kept: Flags = main | is_fit | (fills & (self.log.own(self.counter, rows) | ~weak))
+        kept: Flags = main | is_fit | (fills & (self.log.prints(self.counter, rows) | ~weak))
         return kept
 
     def _check_is_curve(self, name: str, values: Floats) -> None:
         """Prose, code and settings mention a value too, but not repeatedly in the same words."""
         wordings = Counter(
-            self.log.printed.forms[own].wording
-            for own in self.log.printed.form[self.rows[: 4 * _FEW]]
+            self.log.printed.forms[form].wording
+            for form in self.log.printed.form[self.rows[: 4 * _FEW]]
         )
         repeats, counted = max(wordings.values(), default=0), np.isfinite(self.labels).all()
         if self.log.options.pattern and repeats:

@@ -15,16 +15,16 @@ def with_headings_applied(printed: Printed) -> Printed:
 
     The running averages of a validation loop always head the summary under them.
     """
-    names = {name for own in printed.forms for name in own.names}
+    names = {name for form in printed.forms for name in form.names}
     is_marked = any(parse_name(name).is_held_out for name in names)
     forms, form = list(printed.forms), printed.form.copy()
-    phases = [SPLITS[own.phase.lower()] if own.phase else None for own in forms]
+    phases = [SPLITS[form.phase.lower()] if form.phase else None for form in forms]
     heads = printed.where(
-        phase in HELD_OUT and (own.is_progress or not is_marked)
-        for own, phase in zip(forms, phases, strict=True)
+        phase in HELD_OUT and (line.is_progress or not is_marked)
+        for line, phase in zip(forms, phases, strict=True)
     )
     heads[:-1] &= ~printed.where(
-        own.is_progress or (is_marked and EPOCH in own.names) for own in forms
+        form.is_progress or (is_marked and EPOCH in form.names) for form in forms
     )[1:]
     # With nothing to mark the next epoch's start, a second line could be its training value.
     has_sections = not is_marked and (EPOCH in names or "train" in phases)
@@ -32,17 +32,17 @@ def with_headings_applied(printed: Printed) -> Printed:
     for head in np.flatnonzero(heads[:-1] & (np.diff(printed.line) <= 2)).tolist():
         phase = forms[printed.form[head]].phase
         for row in _section(printed, head + 1) if has_sections else [head + 1]:
-            own = printed.forms[printed.form[row]]
-            if any(parse_name(name).split for name in own.names):
+            under = printed.forms[printed.form[row]]
+            if any(parse_name(name).split for name in under.names):
                 break
-            own = replace(
-                own, names=tuple(n if n in NOT_METRICS else f"{phase} {n}" for n in own.names)
+            under = replace(
+                under, names=tuple(n if n in NOT_METRICS else f"{phase} {n}" for n in under.names)
             )
-            if own not in renamed:
-                renamed[own] = len(forms)
+            if under not in renamed:
+                renamed[under] = len(forms)
                 printed.examples[len(forms)] = printed.examples[form[row]]
-                forms.append(own)
-            form[row] = renamed[own]
+                forms.append(under)
+            form[row] = renamed[under]
     return replace(printed, forms=forms, form=form)
 
 
@@ -50,9 +50,9 @@ def _section(printed: Printed, first: int) -> range:
     """The lines that follow on from `first` with no gap, each with new metrics and no counter."""
     seen, end = {EPOCH, STEP, *printed.forms[printed.form[first]].names}, first + 1
     while end < len(printed.form) and printed.line[end] == printed.line[end - 1] + 1:
-        own = printed.forms[printed.form[end]]
-        if not own.names or own.is_progress or not seen.isdisjoint(own.names):
+        form = printed.forms[printed.form[end]]
+        if not form.names or form.is_progress or not seen.isdisjoint(form.names):
             break
-        seen.update(own.names)
+        seen.update(form.names)
         end += 1
     return range(first, end)

@@ -123,8 +123,8 @@ def understand(line: str) -> Shape | None:
             return None
 
     meanings = [parse_name(name) for name in named.values]
-    validates = any(own.is_held_out for own in meanings)
-    only_validates = all(own.is_held_out for own in meanings if own.mode)
+    validates = any(meaning.is_held_out for meaning in meanings)
+    only_validates = all(meaning.is_held_out for meaning in meanings if meaning.mode)
     # Beside an epoch's own result, a number in brackets is no running average.
     is_result = validates and not in_batches and (EPOCH in counters or named.names_its_split)
     averaged = bool(named.asides) and not is_result

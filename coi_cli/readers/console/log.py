@@ -18,12 +18,12 @@ class PrintedLog:
     def __init__(self, printed: Printed, path: Path, options: ReadOptions, growing: bool) -> None:
         self.printed, self.path, self.options, self.growing = printed, path, options, growing
         forms = printed.forms
-        announced = np.append(False, printed.where(own.announces for own in forms))[:-1]
-        self.summaries = printed.where(own.is_summary for own in forms)
+        announced = np.append(False, printed.where(form.announces for form in forms))[:-1]
+        self.summaries = printed.where(form.is_summary for form in forms)
         self.counts = ~announced & ~self.summaries
-        self.echoes = printed.where(own.is_echo for own in forms)
-        self.running_means = printed.where(own.is_running_mean for own in forms)
-        self.progress = printed.where(own.is_progress for own in forms)
+        self.echoes = printed.where(form.is_echo for form in forms)
+        self.running_means = printed.where(form.is_running_mean for form in forms)
+        self.progress = printed.where(form.is_progress for form in forms)
 
     def column(self, name: str) -> tuple[Ints, Floats]:
         rows, values = self.printed.column(name)
@@ -31,10 +31,12 @@ class PrintedLog:
         return (rows, values) if kept.all() else (rows[kept], values[kept])
 
     def has(self, name: str) -> bool:
-        return any(name in own.names for own in self.printed.forms)
+        return any(name in form.names for form in self.printed.forms)
 
-    def own(self, name: str, rows: Ints) -> Flags:
-        return np.array([name in own.names for own in self.printed.forms])[self.printed.form[rows]]
+    def prints(self, name: str, rows: Ints) -> Flags:
+        return np.array([name in form.names for form in self.printed.forms])[
+            self.printed.form[rows]
+        ]
 
     def counter_at(self, name: str, rows: Ints) -> Floats:
         """A line's own counter, or else the one before it, or after it if that is the habit."""

@@ -63,12 +63,16 @@ class _Mention:
 
 def find_values(text: str, has_counter: bool) -> NamedValues:
     mentions, lead = _mentions(text, has_counter)
-    found, families = NamedValues(), Counter(own.family for own in mentions)
-    for own in mentions:
+    found, families = NamedValues(), Counter(mention.family for mention in mentions)
+    for mention in mentions:
         # Beside another loss, "box loss" is a kind of loss rather than the loss.
-        name = f"{own.qualifier} {own.name}".strip() if families[own.family] > 1 else own.name
-        _add(found, name, own.value)
-        found.names_its_split |= own.names_its_split and name in found.values
+        name = (
+            f"{mention.qualifier} {mention.name}".strip()
+            if families[mention.family] > 1
+            else mention.name
+        )
+        _add(found, name, mention.value)
+        found.names_its_split |= mention.names_its_split and name in found.values
     found.lead = lead if found.values else text
     return found
 
@@ -117,7 +121,7 @@ def _mentions(text: str, has_counter: bool) -> tuple[list[_Mention], str]:
 def _add(found: NamedValues, name: str, value: re.Match[str]) -> None:
     if value["others"]:
         others = re.compile(NUMBER).finditer(value.string, *value.span("others"))
-        spans = [value.span("value"), *(own.span() for own in others)]
+        spans = [value.span("value"), *(other.span() for other in others)]
         if len(names := _listed_names(name)) == len(spans):
             found.values |= dict(zip(names, spans, strict=True))
         elif value["percent"]:  # As in 9800/10000 (98%).
@@ -132,16 +136,18 @@ def _add(found: NamedValues, name: str, value: re.Match[str]) -> None:
 def _listed_names(name: str) -> list[str]:
     """The names that "train/val loss" or "val loss/acc" stands for."""
     for listed in _SLASHED.finditer(name):
-        parts = [parse_name(own) for own in listed[0].split("/")]
-        if all(own.split for own in parts) or all(own.mode for own in parts):
-            return [name.replace(listed[0], own) for own in listed[0].split("/")]
+        parts = [parse_name(piece) for piece in listed[0].split("/")]
+        if all(part.split for part in parts) or all(part.mode for part in parts):
+            return [name.replace(listed[0], piece) for piece in listed[0].split("/")]
     return []
 
 
 def phase_in(text: str) -> str | None:
     """The last word that names a split, as it was printed."""
     words = [
-        own for own in re.findall(r"(?<![\w/])[A-Za-z]+(?![\w/])", text) if own.lower() in _PHASES
+        word
+        for word in re.findall(r"(?<![\w/])[A-Za-z]+(?![\w/])", text)
+        if word.lower() in _PHASES
     ]
     if not words:
         return None
@@ -150,7 +156,7 @@ def phase_in(text: str) -> str | None:
 
 def _quantity(text: str) -> str | None:
     """A metric named once for the splits after it, as in "loss: train 0.5, val 0.6"."""
-    words = [own for own in re.findall(r"[A-Za-z]\w*", text[-40:]) if parse_name(own).mode]
+    words = [word for word in re.findall(r"[A-Za-z]\w*", text[-40:]) if parse_name(word).mode]
     return words[-1] if words else None
 
 
@@ -171,6 +177,6 @@ def _trimmed(label: str, is_linked: bool) -> str:
     if first is None:
         return words[-1]
     # "Training finished with loss" names a loss, and "val focal loss" a kind of one.
-    while len(words) - first > 3 or any(own.lower() in _LINKING for own in words[first:]):
+    while len(words) - first > 3 or any(word.lower() in _LINKING for word in words[first:]):
         first += 1
     return " ".join(words[first:])

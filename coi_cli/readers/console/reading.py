@@ -70,8 +70,8 @@ def _matches(pattern: Any, blocks: Iterable[bytes], path: Path) -> tuple[Printed
     values: list[str] = []
     for number, line in _lines(blocks):
         for found in _search(pattern, line, f"{path}, line {number}"):
-            cells = {name: own.strip(",;%") for name, own in found.groupdict().items() if own}
-            if bad := [own for own in cells.values() if not is_number(own.replace(",", ""))]:
+            cells = {name: cell.strip(",;%") for name, cell in found.groupdict().items() if cell}
+            if bad := [cell for cell in cells.values() if not is_number(cell.replace(",", ""))]:
                 raise CoiError(
                     f"{path}, line {number}: `pattern` found {bad[0][:40]!r}, which is no number."
                 )

@@ -58,17 +58,17 @@ class Printed:
     """The long lines whose middle, which was not read, seems to hold an evaluation."""
 
     def __post_init__(self) -> None:
-        sizes = np.array([len(own.names) for own in self.forms], dtype=np.int32)[self.form]
+        sizes = np.array([len(form.names) for form in self.forms], dtype=np.int32)[self.form]
         self._starts = np.cumsum(sizes, dtype=np.int32) - sizes
 
     def where(self, holds: Iterable[object]) -> Array:
         """For each line, whether its form is among those for which `holds` is true."""
-        return np.array([bool(own) for own in holds], dtype=bool).take(self.form)
+        return np.array([bool(hold) for hold in holds], dtype=bool).take(self.form)
 
     def column(self, name: str) -> tuple[Ints, Floats]:
         """The lines that have this name, and their values."""
         places = np.array(
-            [own.names.index(name) if name in own.names else -1 for own in self.forms],
+            [form.names.index(name) if name in form.names else -1 for form in self.forms],
             dtype=np.int16,
         )
         if (places < 0).all():
@@ -97,8 +97,8 @@ class Scanner:
             if np.diff(ends, prepend=-1).max(initial=0) > LONGEST_LINE + 1:
                 block, ends, distinct = _split_by_shape(self._with_short_lines(block, ends))
             self._scan_block(block, ends, distinct)
-        form, line = (np.frombuffer(own, dtype=np.int32) for own in self._found[:2])
-        values, stamps = (np.frombuffer(own, dtype=float) for own in self._found[2:])
+        form, line = (np.frombuffer(stored, dtype=np.int32) for stored in self._found[:2])
+        values, stamps = (np.frombuffer(stored, dtype=float) for stored in self._found[2:])
         return Printed(
             list(self._numbers), form, line, values, stamps, self._examples, tuple(self._unread)
         )
@@ -121,21 +121,23 @@ class Scanner:
         self._lines_before += int(breaks.sum())
 
         kind = distinct.indices.to_numpy()
-        shapes = [self._shape_of(own[:-1]) for own in distinct.dictionary.to_pylist()]
-        rows = np.flatnonzero(np.array([own is not _NOTHING for own in shapes], dtype=bool)[kind])
+        shapes = [self._shape_of(line[:-1]) for line in distinct.dictionary.to_pylist()]
+        rows = np.flatnonzero(
+            np.array([shape is not _NOTHING for shape in shapes], dtype=bool)[kind]
+        )
         kind, starts, ends, numbers = kind[rows], starts[rows], ends[rows], numbers[rows]
-        form = np.array([self._number_of(own.form) for own in shapes], dtype=np.int32)[kind]
-        sizes = np.array([len(own.spans) for own in shapes], dtype=np.int64)
+        form = np.array([self._number_of(shape.form) for shape in shapes], dtype=np.int32)[kind]
+        sizes = np.array([len(shape.spans) for shape in shapes], dtype=np.int64)
         values = _numbers_in(data, starts, kind, shapes, sizes)
-        stamp = np.array([own.stamp for own in shapes], dtype=np.int64)[kind]
+        stamp = np.array([shape.stamp for shape in shapes], dtype=np.int64)[kind]
 
         def text(row: int) -> str:
             return block[starts[row] : ends[row]].decode(errors="replace")
 
         in_tables = np.array(
-            [bool(own.form.header or own.form.is_row) for own in shapes], dtype=bool
+            [bool(shape.form.header or shape.form.is_row) for shape in shapes], dtype=bool
         )[kind]
-        if self._header or any(own.form.header for own in shapes):
+        if self._header or any(shape.form.header for shape in shapes):
             places_at, cells = np.cumsum(sizes[kind]), []
             for row in np.flatnonzero(in_tables).tolist():
                 named = self._table_row(shapes[kind[row]].form, text(row))
@@ -143,7 +145,7 @@ class Scanner:
                     form[row] = self._number_of(Form(tuple(named), "table"))
                     cells += [(places_at[row], value) for value in named.values()]
             if cells:
-                values = np.insert(values, [at for at, _ in cells], [own for _, own in cells])
+                values = np.insert(values, [at for at, _ in cells], [value for _, value in cells])
         for number, row in zip(*np.unique(form, return_index=True), strict=True):
             self._examples.setdefault(int(number), (int(numbers[row]), text(row)))
         for found, new in zip(
@@ -202,13 +204,13 @@ def _shaped(block: bytes, data: Array) -> Array:
     """The block with its digits as 0, but for those in a name, as in top-5 or mAP_75."""
     shaped = np.frombuffer(bytearray(block).translate(_TO_SHAPE), dtype=np.uint8)
     for start in range(0, len(data), _CACHED_BYTES):
-        own, result = (array[start : start + _CACHED_BYTES + 2] for array in (data, shaped))
-        lower = own | 32
+        piece, result = (array[start : start + _CACHED_BYTES + 2] for array in (data, shaped))
+        lower = piece | 32
         letter = lower - np.uint8(ord("a")) < 26
-        in_name = (letter | (own == ord("_")) | (own == ord("@")))[1:-1]
-        in_name |= (own[1:-1] == ord("-")) & letter[:-2] & (lower[:-2] != ord("e"))
+        in_name = (letter | (piece == ord("_")) | (piece == ord("@")))[1:-1]
+        in_name |= (piece[1:-1] == ord("-")) & letter[:-2] & (lower[:-2] != ord("e"))
         kept = np.flatnonzero(in_name & (result[2:] == ord("0"))) + 2 + start
-        kept = np.append(kept, _thresholds(data, start + np.flatnonzero(own == ord("@")), kept))
+        kept = np.append(kept, _thresholds(data, start + np.flatnonzero(piece == ord("@")), kept))
         for _ in range(_NAME_DIGITS):  # A block ends with a line, so this stays within it.
             shaped[kept] = data[kept]
             kept = kept[data[kept + 1] - np.uint8(ord("0")) < 10] + 1
@@ -234,7 +236,7 @@ def _texts(data: Array, bounds: Ints, kind: Any) -> Any:
 
 def _numbers_in(data: Array, starts: Ints, kind: Ints, shapes: list[Shape], sizes: Ints) -> Floats:
     edges = np.array(
-        [edge for own in shapes for span in own.spans for edge in span], dtype=np.int32
+        [edge for shape in shapes for span in shape.spans for edge in span], dtype=np.int32
     )
     counts = 2 * sizes[kind]
     shift = (2 * (np.cumsum(sizes) - sizes)[kind] - (np.cumsum(counts) - counts)).astype(np.int32)
@@ -244,9 +246,9 @@ def _numbers_in(data: Array, starts: Ints, kind: Ints, shapes: list[Shape], size
     bounds += np.repeat(starts.astype(np.int32), counts)
     # Every second piece is a number, and the others are the text between.
     numbers = _texts(data, bounds, pa.string()).take(np.arange(0, len(bounds), 2, dtype=np.int32))
-    if any(own.has_commas for own in shapes):
+    if any(shape.has_commas for shape in shapes):
         numbers = without_commas(numbers)
-    if any(own.has_suffixes for own in shapes):
+    if any(shape.has_suffixes for shape in shapes):
         numbers = pc.replace_substring_regex(numbers, "[kK]$", "e3")
         numbers = pc.replace_substring(numbers, "M", "e6")
     values: Floats = np.array(numbers.cast(pa.float64()))

@@ -14,7 +14,7 @@ def of_one_source(log: PrintedLog, rows: Ints, values: Floats) -> tuple[Ints, Fl
     if not log.has(SOURCE):
         return rows, values
     reports = ~log.echoes[rows] & ~log.progress[rows]
-    tagged = reports & log.own(SOURCE, rows)
+    tagged = reports & log.prints(SOURCE, rows)
     sources = np.where(tagged, log.counter_at(SOURCE, rows), np.nan)
     changes, distinct = np.diff(sources[tagged]) != 0, np.unique(sources[tagged])
     labels = log.counter_at(EPOCH if log.has(EPOCH) else STEP, rows[tagged])
@@ -26,8 +26,8 @@ def of_one_source(log: PrintedLog, rows: Ints, values: Floats) -> tuple[Ints, Fl
         return rows[~tagged], values[~tagged]
     each = {source: values[sources == source] for source in distinct.tolist()}
     chosen = max(each, key=lambda source: len(each[source]))
-    for source, own in each.items():
-        if not np.array_equal(own, each[chosen][: len(own)], equal_nan=True):
+    for source, series in each.items():
+        if not np.array_equal(series, each[chosen][: len(series)], equal_nan=True):
             error = _taking_turns(log, rows[sources == chosen][0], rows[sources == source][0])
             # The line that speaks for all of them may still come.
             raise NoColumnYetError(str(error)) if log.growing and len(each[chosen]) < 2 else error
@@ -39,7 +39,7 @@ def check_not_interleaved(log: PrintedLog, rows: Ints, labels: Floats) -> None:
     """Evaluations within one epoch are printed in the same words. Two models' are not."""
     shared = np.flatnonzero(np.diff(labels) == 0)
     if len(shared):
-        openings = np.unique([own.opening for own in log.printed.forms], return_inverse=True)[1]
+        openings = np.unique([form.opening for form in log.printed.forms], return_inverse=True)[1]
         differing = shared[np.diff(openings[log.printed.form[rows]])[shared] != 0]
         if 2 * len(differing) > len(shared):
             raise _taking_turns(log, *rows[differing[0] :][:2])
@@ -49,7 +49,7 @@ def of_one_worker(log: PrintedLog, rows: Ints, labels: Floats, counter: str) -> 
     """Lines that follow each other with the same counter may be several workers' reports."""
     repeats = np.diff(labels) == 0
     adjoining = (
-        repeats & (np.diff(rows) == 1) & log.own(counter, rows)[1:] if len(rows) else repeats
+        repeats & (np.diff(rows) == 1) & log.prints(counter, rows)[1:] if len(rows) else repeats
     )
     if log.options.epoch_column or 2 * adjoining.sum() <= repeats.sum():
         return rows, labels
@@ -74,8 +74,8 @@ def check_whole_evaluations(log: PrintedLog, rows: Ints, name: str) -> list[str]
     is_running = len(rows) > 0 and log.progress[rows].all()
     if not is_running and np.diff(seen).any():
         return []
-    is_partial = log.own(LAST_STEP, rows) & (2 * seen < log.counter_at(LAST_STEP, rows))
-    is_of_one = log.printed.where(own.is_of_one_batch for own in log.printed.forms)[rows]
+    is_partial = log.prints(LAST_STEP, rows) & (2 * seen < log.counter_at(LAST_STEP, rows))
+    is_of_one = log.printed.where(form.is_of_one_batch for form in log.printed.forms)[rows]
     if len(rows) > 1 and (is_partial | is_of_one).all():
         raise CoiError(
             f"{log.path}, line {log.printed.line[rows[0]]}: {name} is printed for single batches, "

@@ -85,13 +85,13 @@ class Tabulation:
         try:
             return find_roles(outline, replace(self.log.options, epoch_column=None))
         except CoiError as error:
-            most = max((len(self.log.column(own)[0]) for own in scored), default=np.inf)
+            most = max((len(self.log.column(name)[0]) for name in scored), default=np.inf)
             if most < 2:
                 raise NoCurveError(
                     f"{self.log.path} is text with no validation curve. {PATTERN_ADVICE}"
                 ) from None
             # A few more lines may show that a name was a setting, or which way a value goes.
-            may_settle = most <= _OPENING_POINTS or any(not parse_name(own).key for own in scored)
+            may_settle = most <= _OPENING_POINTS or any(not parse_name(name).key for name in scored)
             if self.log.growing and may_settle:
                 raise NoColumnYetError(str(error)) from None
             raise
@@ -131,7 +131,7 @@ class Tabulation:
             columns["run"] = fits
         if np.isfinite(stamps := self.log.printed.stamps[rows]).all():
             columns["timestamp"] = stamps
-        extras = [own for own in (RATE, SECONDS) if self.log.has(own)]
+        extras = [name for name in (RATE, SECONDS) if self.log.has(name)]
 
         @lru_cache(maxsize=3)
         def load(column: str) -> Any:
@@ -159,7 +159,7 @@ class Tabulation:
                 *self.found.notices,
             ),
         )
-        ends_in = [own for own in (LAST_EPOCH, LAST_STEP) if own in columns]
+        ends_in = [name for name in (LAST_EPOCH, LAST_STEP) if name in columns]
         if self.numbered and not self.log.options.val:
             table = with_first_set_checked(table, self.numbered)
         from_bars = bool(self.log.progress[rows].all())
@@ -203,9 +203,9 @@ class Tabulation:
         """Each line's evaluation: the next one, unless it shares the last one's counter."""
         owner = self.rows.searchsorted(rows)
         if np.isfinite(self.labels).all() and len(rows):
-            own = self.log.counter_at(self.counter, rows)
+            counts = self.log.counter_at(self.counter, rows)
             padded = np.concatenate([[np.nan], self.labels, [np.nan]])
-            owner -= (own == padded[owner]) & (own != padded[owner + 1])
+            owner -= (counts == padded[owner]) & (counts != padded[owner + 1])
         return owner
 
     def _nearest(self, name: str) -> tuple[Floats, Flags]:
@@ -250,8 +250,8 @@ class Tabulation:
     def _reading(self, roles: Roles, load: Any, counted: bool) -> str:
         """One line of the log, and what was read from it."""
         firsts = {
-            self.log.printed.examples[own][0]: own
-            for own in np.unique(self.log.printed.form[self.rows]).tolist()
+            self.log.printed.examples[form][0]: form
+            for form in np.unique(self.log.printed.form[self.rows]).tolist()
         }
         lines = self.log.printed.line[self.rows]
         row = int(np.isin(lines, list(firsts)).argmax())
@@ -260,7 +260,9 @@ class Tabulation:
         names = [self.counter] if counted else []
         names += [*(roles.train or "").split("+"), *roles.val.split("+")]
         cells = {name: load(name)[row].as_py() for name in names if name}
-        read = ", ".join(f"{name} {own:.10g}" for name, own in cells.items() if own is not None)
+        read = ", ".join(
+            f"{name} {value:.10g}" for name, value in cells.items() if value is not None
+        )
         shown = text if len(text) <= 160 else f"{text[:77]} ... {text[-78:]}"
         source = f'line {number}, "{shown}"' if number == lines[row] else f"line {lines[row]}"
         return f"{self.log.path}: read {read}, at {source}."

@@ -59,7 +59,9 @@ def has_thousands_commas(cells: Iterable[str]) -> bool:
     marked = [cell.partition(".")[0] for cell in cells if "," in cell]
     grouped = all(map(_THOUSANDS.fullmatch, marked))
     return (
-        grouped and any(own.count(",") > 1 for own in marked) and any(",0" in own for own in marked)
+        grouped
+        and any(cell.count(",") > 1 for cell in marked)
+        and any(",0" in cell for cell in marked)
     )
 
 
@@ -69,8 +71,10 @@ def refuse_thousands_points(column: Any, neighbours: Iterable[Any]) -> None:
     grouped = pc.match_substring_regex(column, _THOUSANDS_POINTS)
     if not (pc.any(dotted).as_py() and dotted.equals(grouped)):
         return
-    numbers = (filter(is_number, pc.unique(own).drop_null().to_pylist()) for own in neighbours)
-    if any(has_decimal_commas(own, ";") for own in numbers):
+    numbers = (
+        filter(is_number, pc.unique(neighbour).drop_null().to_pylist()) for neighbour in neighbours
+    )
+    if any(has_decimal_commas(number, ";") for number in numbers):
         row = pc.index(dotted, True).as_py()
         cause = "has a point that may mark thousands or decimals. Save numbers without separators."
         raise BadCellError(row, column[row].as_py(), cause)

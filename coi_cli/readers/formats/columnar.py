@@ -70,19 +70,21 @@ def concatenated(
     root: Path, parts: Sequence[Table], keys: Sequence[dict[str, str | None]]
 ) -> Table:
     """The parts' rows in one table. `keys` has further columns, with one value for each part."""
-    names = [name for part, own in zip(parts, keys, strict=True) for name in (*part.names, *own)]
+    names = [
+        name for part, labels in zip(parts, keys, strict=True) for name in (*part.names, *labels)
+    ]
     rows = sum(part.rows for part in parts)
     _check_size(root, rows)
 
-    def piece(part: Table, own: dict[str, str | None], name: str) -> Any:
+    def piece(part: Table, labels: dict[str, str | None], name: str) -> Any:
         if name in part.names:
             return part.load(name)
-        if own.get(name) is None:
+        if labels.get(name) is None:
             return pa.nulls(part.rows)
-        return pa.DictionaryArray.from_arrays(np.zeros(part.rows, np.int32), [own[name]])
+        return pa.DictionaryArray.from_arrays(np.zeros(part.rows, np.int32), [labels[name]])
 
     def load(name: str) -> Any:
-        pieces = [piece(part, own, name) for part, own in zip(parts, keys, strict=True)]
+        pieces = [piece(part, labels, name) for part, labels in zip(parts, keys, strict=True)]
         with _reading(root):
             if len({one.type for one in pieces}) > 1:
                 pieces = [cells.to_text(one) for one in pieces]

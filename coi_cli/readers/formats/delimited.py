@@ -99,13 +99,13 @@ def read_delimited(source: Source, recognises: Recogniser) -> Table:
 def is_table(opening: str) -> bool:
     """Whether text starts as a table does: rows of one width, whose cells are bare numbers."""
     lines = [
-        own
-        for own in opening.splitlines()[: 2 * _LINES_ABOVE_HEADER]
-        if own.strip(_DELIMITERS + " ")
+        line
+        for line in opening.splitlines()[: 2 * _LINES_ABOVE_HEADER]
+        if line.strip(_DELIMITERS + " ")
     ]
-    lines = [own for own in lines if not own.startswith(("#", "```"))]
+    lines = [line for line in lines if not line.startswith(("#", "```"))]
     layout = _find_layout(lines[:_LINES_ABOVE_HEADER] or [""], is_known)
-    rows = [_split(own, layout.delimiter) for own in lines[layout.body_line :]]
+    rows = [_split(line, layout.delimiter) for line in lines[layout.body_line :]]
     if not rows:
         return (
             len(lines) == 1
@@ -113,7 +113,7 @@ def is_table(opening: str) -> bool:
             and " " not in lines[0].replace(", ", "")
         )
     width = len(layout.header)
-    fitting = sum(abs(len(own) - width) <= 1 and any(map(is_number, own)) for own in rows)
+    fitting = sum(abs(len(row) - width) <= 1 and any(map(is_number, row)) for row in rows)
     is_named = layout.headerless or not any(map(is_number, layout.header))
     is_ruled = layout.delimiter == "|" and ("|" not in lines[0] or "---" in "".join(rows[0]))
     return is_named and not is_ruled and fitting >= 0.7 * len(rows) - 1 and fitting > 0
@@ -170,9 +170,9 @@ def _with_unnamed_gap(layout: _Layout, body: str) -> _Layout:
         return layout
     lines = (line.rstrip(layout.delimiter + " ") for line in body.split("\n", 50)[:-1])
     rows = [_split(line, layout.delimiter) for line in lines if layout.delimiter in line]
-    if not all(len(own) == width + 1 and own[-1] for own in rows):
+    if not all(len(row) == width + 1 and row[-1] for row in rows):
         return layout
-    gaps = [at for at in range(width) if not any(own[at] for own in rows)]
+    gaps = [at for at in range(width) if not any(row[at] for row in rows)]
     if len(gaps) != 1:
         return layout
     return replace(layout, header=(*layout.header[: gaps[0]], "", *layout.header[gaps[0] :]))

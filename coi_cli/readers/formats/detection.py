@@ -67,7 +67,7 @@ def _names_its_numbers(text: str) -> bool:
     first, *others = text[:4096].splitlines()[:20] or [""]
     if not _NAMED_NUMBER.search(first):
         return False
-    named = [bool(_NAMED_NUMBER.search(own)) for own in others if own.strip()]
+    named = [bool(_NAMED_NUMBER.search(other)) for other in others if other.strip()]
     return sum(named) >= max(1, len(named) - 1)
 
 

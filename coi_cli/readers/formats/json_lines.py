@@ -46,12 +46,12 @@ def read_large(source: Source) -> Table:
 
     def load(name: str) -> Any:
         pieces = [part.get(name, pa.nulls(size)) for part, size in zip(parts, sizes, strict=True)]
-        kinds = {own.type for own in pieces if own.null_count < len(own)}
+        kinds = {piece.type for piece in pieces if piece.null_count < len(piece)}
         kind = (
             pa.float64() if kinds <= {pa.float64(), pa.int64()} and pa.float64() in kinds else None
         )
         kind = kind or (kinds.pop() if len(kinds) == 1 else pa.string())
-        return pa.chunked_array([own.cast(kind, safe=False) for own in pieces], kind)
+        return pa.chunked_array([piece.cast(kind, safe=False) for piece in pieces], kind)
 
     names = list(dict.fromkeys(name for part in parts for name in part))
     return Table(

@@ -165,7 +165,9 @@ def _array(values: list[Any]) -> Any:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {float}:
         return pa.array(values, pa.float64())
-    return pa.array([None if own is None else encodable(str(own)) for own in values], pa.string())
+    return pa.array(
+        [None if value is None else encodable(str(value)) for value in values], pa.string()
+    )
 
 
 def _is_list(value: Any) -> bool:

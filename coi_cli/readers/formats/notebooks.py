@@ -38,7 +38,7 @@ def cell_outputs(notebook: dict[str, Any]) -> Iterator[tuple[int, str, str]]:
     for number, cell in enumerate(notebook["cells"], start=1):
         outputs = cell.get("outputs", [])
         # Progress bars go to the error stream, and would otherwise land in the middle of lines.
-        text = "".join(_as_text(own) for own in outputs if not _is_progress_bar(own))
+        text = "".join(_as_text(output) for output in outputs if not _is_progress_bar(output))
         if text:
             yield number, "".join(cell.get("source", "")), text + "\n"
 

@@ -117,16 +117,17 @@ def _sheets(source: Source, recognises: Recogniser) -> list[Table]:
     """Every sheet that has a validation column, named after it if there are several."""
     sheets = read_sheets(source, recognises)
     logs = {
-        name: own
-        for name, own in sheets.items()
-        if sum(map(recognises, own.names)) > 1 and own.rows > 1
+        name: sheet
+        for name, sheet in sheets.items()
+        if sum(map(recognises, sheet.names)) > 1 and sheet.rows > 1
     }
     scored = {
-        name: own
-        for name, own in logs.items()
-        if any(parse_name(n).split == "val" and not parse_name(n).is_decoy for n in own.names)
+        name: sheet
+        for name, sheet in logs.items()
+        if any(parse_name(n).split == "val" and not parse_name(n).is_decoy for n in sheet.names)
     }
     chosen = scored or logs or dict([next(iter(sheets.items()))])
     return [
-        own.with_hints(run_name=name if len(chosen) > 1 else None) for name, own in chosen.items()
+        sheet.with_hints(run_name=name if len(chosen) > 1 else None)
+        for name, sheet in chosen.items()
     ]

@@ -110,18 +110,22 @@ def read_catboost_record(document: Document, options: ReadOptions) -> list[Table
     try:
         tests = meta["test_sets"]
         # CatBoost itself stops on the last evaluation set.
-        names = {own: f"set {n}" for n, own in enumerate(tests)} | dict.fromkeys(tests[-1:], "test")
-        columns = {"iter": [own["iteration"] for own in rounds or []]}
-        for own_set, name in ({"learn": "learn"} | names).items():
+        names = {test: f"set {n}" for n, test in enumerate(tests)} | dict.fromkeys(
+            tests[-1:], "test"
+        )
+        columns = {"iter": [record["iteration"] for record in rounds or []]}
+        for logged_set, name in ({"learn": "learn"} | names).items():
             for at, metric in enumerate(
                 meta["learn_metrics" if name == "learn" else "test_metrics"]
             ):
                 column = f"{name}/{metric['name']}"
-                cells = (own.get(own_set, [])[at : at + 1] or [None] for own in rounds or [])
+                cells = (
+                    record.get(logged_set, [])[at : at + 1] or [None] for record in rounds or []
+                )
                 columns[column] = [cell for (cell,) in cells]
                 if (best := metric["best_value"].lower()) in ("min", "max"):
                     modes[column] = best
-        columns["elapsed_time"] = [own.get("passed_time") for own in rounds or []]
+        columns["elapsed_time"] = [record.get("passed_time") for record in rounds or []]
         last = int(meta.get("iteration_count") or 0) - 1
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise CoiError(f"{path} is not as CatBoost writes it. Copy the folder again.") from error

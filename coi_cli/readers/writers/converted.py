@@ -35,7 +35,7 @@ def adapt(table: Table, options: ReadOptions) -> Table:
         return Metric(val or "val_loss", train, mode or "min", scale or "raw")
 
     return table.with_hints(
-        stored_metric=lambda row: stored(*(own.texts[own.codes[row]] for own in labels))
+        stored_metric=lambda row: stored(*(label.texts[label.codes[row]] for label in labels))
     )
 
 

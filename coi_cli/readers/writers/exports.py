@@ -18,8 +18,10 @@ _PREFIXED = re.compile(rf"(?P<run>.+?)[-_ ](?P<tag>(?:{_SPLIT})[-_ ].+)")
 def _series(owner: Owner, tag: str, table: Table, axis: str, column: str) -> Series:
     steps, values = table.numbers(axis), table.numbers(column)
     logged = steps.present & values.present
-    own = steps.values[logged]
-    return Series(owner, tag, own, values.values[logged], None, looks_sampled(own), table.notices)
+    counts = steps.values[logged]
+    return Series(
+        owner, tag, counts, values.values[logged], None, looks_sampled(counts), table.notices
+    )
 
 
 def read_tensorboard(table: Table, options: ReadOptions) -> list[Series] | None:

@@ -29,16 +29,18 @@ def read(document: Document, options: ReadOptions) -> list[Table] | None:
         return None
 
     asked = [
-        column_names.normalise(own) for own in (options.run_column, options.group_column) if own
+        column_names.normalise(column)
+        for column in (options.run_column, options.group_column)
+        if column
     ]
     labels = {*asked, *column_names.RUN_NAMES, *column_names.GROUP_NAMES, "budget"}
     tables = []
     for key, history in histories.items():
-        columns = {name: own for name, own in history.items() if isinstance(own, list)}
+        columns = {name: value for name, value in history.items() if isinstance(value, list)}
         rows = max(map(len, columns.values()))
         # Other single values, such as a final score or the total time, are not part of a curve.
         constant = {
-            n: [own] * rows for n, own in history.items() if column_names.normalise(n) in labels
+            n: [value] * rows for n, value in history.items() if column_names.normalise(n) in labels
         }
         table = from_columns(path, constant | columns, f"history {key}, item")
         if isinstance(key, str):
@@ -53,7 +55,9 @@ def read(document: Document, options: ReadOptions) -> list[Table] | None:
 
 def _is_history(entry: dict[str, Any]) -> bool:
     """As opposed to one evaluation's record, which may hold lists by batch or by class."""
-    single = [name for name, own in entry.items() if not isinstance(own, list) and name != "epochs"]
+    single = [
+        name for name, value in entry.items() if not isinstance(value, list) and name != "epochs"
+    ]
     if first_named(single, (*column_names.EPOCH_NAMES, *column_names.STEP_NAMES)):
         return False
     validation = [name for name in entry if _is_validation(name)]
@@ -67,12 +71,12 @@ def _is_validation(name: str) -> bool:
 
 def _by_fold(metrics: dict[str, Any]) -> list[dict[str, Any]]:
     """Histories from one list of folds for each metric. Many short lists are epochs of batches."""
-    nested = [own for own in metrics.values() if isinstance(own, list)]
+    nested = [value for value in metrics.values() if isinstance(value, list)]
     if not nested or len(set(map(len, nested))) > 1 or not any(map(_is_validation, metrics)):
         return []
-    if not all(isinstance(fold, list) for own in nested for fold in own) or not nested[0]:
+    if not all(isinstance(fold, list) for folds in nested for fold in folds) or not nested[0]:
         return []
     if len(nested[0]) > min(_MOST_FOLDS, max(map(len, nested[0]))):
         return []
-    lists = {name: own for name, own in metrics.items() if isinstance(own, list)}
+    lists = {name: value for name, value in metrics.items() if isinstance(value, list)}
     return [dict(zip(lists, fold, strict=True)) for fold in zip(*nested, strict=True)]

@@ -52,9 +52,9 @@ def read(document: Document, options: ReadOptions) -> list[Table] | None:
 
 def _without_resumed_evaluations(records: list[Any]) -> list[Any]:
     """With eval_on_start, a resumed job scores its checkpoint again before it trains on."""
-    if not all(isinstance(own, dict) and type(own.get("step")) is int for own in records):
+    if not all(isinstance(record, dict) and type(record.get("step")) is int for record in records):
         return records
-    kept, seen, last = [], set(), max((own["step"] for own in records), default=0)
+    kept, seen, last = [], set(), max((record["step"] for record in records), default=0)
     for before, record in zip([None, *records], records, strict=False):
         key = record["step"], *(name for name in record if name.startswith("eval_"))
         again = before and before["step"] == key[0] < last and key[1:] and key in seen
@@ -69,8 +69,8 @@ def _summary_column(table: Table) -> str | None:
     runtime = first_named(table.names, ["train runtime", "train train runtime"])
     if runtime is None:
         return None
-    own = ("total flos", "train samples per second", "train steps per second")
-    if column := first_named(table.names, [*own, *(f"train {name}" for name in own)]):
+    totals = ("total flos", "train samples per second", "train steps per second")
+    if column := first_named(table.names, [*totals, *(f"train {name}" for name in totals)]):
         return column
     # When tokens are counted, every record of the training loss has the runtime too.
     in_every_record = first_named(

@@ -77,7 +77,7 @@ class ProgressBar(Printout):
 
 def adapt(table: Table, options: ReadOptions) -> Table:
     """Average each evaluation's batches. Their rows have no epoch, and their own step count."""
-    epoch, step = (first_named(table.names, [own]) for own in ("epoch", "step"))
+    epoch, step = (first_named(table.names, [name]) for name in ("epoch", "step"))
     if not (epoch and step) or options.epoch_column:
         return table
     validation = [name for name in table.names if parse_name(name).split == "val"]

@@ -44,7 +44,7 @@ def read_metric_rows(table: Table, options: ReadOptions) -> list[Series] | None:
     stamps = _seconds(table, clock) if clock else None
 
     logged = np.flatnonzero(values.present & np.isfinite(steps))
-    codes = np.array([own.codes[logged] for own in labels if own])
+    codes = np.array([label.codes[logged] for label in labels if label])
     order = np.lexsort(codes)
     found = []
     for rows in np.split(logged[order], np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
@@ -88,5 +88,5 @@ def adapt_phase_rows(table: Table, options: ReadOptions) -> Table:
         if phase and phase.lower() in column_names.SPLITS
     }
     # A phase need not log every metric: validation often has a score and no loss.
-    derived = {name: own for name, own in derived.items() if own.null_count < len(own)}
+    derived = {name: column for name, column in derived.items() if column.null_count < len(column)}
     return table.with_columns(derived, without=measured) if derived else table

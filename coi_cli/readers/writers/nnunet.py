@@ -33,7 +33,9 @@ class Console(Printout):
         if found["epoch"]:
             self.count = float(found["epoch"])
         elif found["dice"]:
-            classes = [float(own) for own in re.findall(rf"(?<!\w)(?:{NUMBER})", found["classes"])]
+            classes = [
+                float(text) for text in re.findall(rf"(?<!\w)(?:{NUMBER})", found["classes"])
+            ]
             present = [dice for dice in classes if not np.isnan(dice)]
             self.evaluated({found["dice"]: float(np.mean(present or np.nan))})
         elif name.startswith("train"):

@@ -117,15 +117,15 @@ def read_journal(document: Document, options: ReadOptions) -> list[Studies] | No
             code = entry["op_code"]
             # Workers log what they try. As in Optuna, an entry that cannot apply has no effect.
             if code == _CREATE_STUDY:
-                if all(own.name != entry["study_name"] for own in studies.values()):
-                    maximises = [own == 2 for own in entry["directions"]]
+                if all(study.name != entry["study_name"] for study in studies.values()):
+                    maximises = [direction == 2 for direction in entry["directions"]]
                     studies[created], created = _Study(entry["study_name"], maximises), created + 1
             elif code == _DELETE_STUDY:
                 studies.pop(entry["study_id"], None)
             elif code == _CREATE_TRIAL and entry["study_id"] in studies:
-                own_trials = studies[entry["study_id"]].trials
-                trials.append(_new_trial(entry, len(own_trials)))
-                own_trials.append(trials[-1])
+                of_study = studies[entry["study_id"]].trials
+                trials.append(_new_trial(entry, len(of_study)))
+                of_study.append(trials[-1])
             elif code in (_SET_PARAM, _SET_STATE, _REPORT) and entry["trial_id"] < len(trials):
                 _update(trials[entry["trial_id"]], entry)
         found = _as_runs(studies.values(), document.path, options)
@@ -140,7 +140,7 @@ def _new_trial(entry: dict[str, Any], number: int) -> _Trial:
         entry.get("datetime_start"),
         entry.get("datetime_complete"),
         {name: _parameter(params[name], entry["distributions"][name]) for name in params},
-        {int(step): own for step, own in entry.get("intermediate_values", {}).items()},
+        {int(step): value for step, value in entry.get("intermediate_values", {}).items()},
     )
 
 

@@ -45,7 +45,7 @@ def _part_of_chart(folder: Path, chart: str) -> tuple[Path, str] | None:
         return (run, f"{chart}/{line}") if any(run.glob("*tfevents*")) else None
     if meaning.mode:
         return run, line
-    words = [own for own in re.split(r"[\W_]+", chart) if own.lower() not in {*SPLITS, *_LINKS}]
+    words = [word for word in re.split(r"[\W_]+", chart) if word.lower() not in {*SPLITS, *_LINKS}]
     return run, f"{line}/{chart if parse_name(chart).split is None else ' '.join(words)}"
 
 
@@ -53,5 +53,5 @@ def _names_a_split(folder: Path, tags: list[str]) -> bool:
     """Keras and CatBoost write to train/ and validation/."""
     split = SPLITS.get(folder.name.lower())
     # A run that happens to be in a folder named train has both splits in its own tags.
-    own = {SPLITS[word] for tag in tags for word in normalise(tag).split() if word in SPLITS}
-    return split is not None and own <= {split}
+    splits = {SPLITS[word] for tag in tags for word in normalise(tag).split() if word in SPLITS}
+    return split is not None and splits <= {split}

@@ -128,8 +128,8 @@ def adapt(table: Table, options: ReadOptions) -> Table:
     by_words = {normalise(name): name for name in scores}
     for tool, weights in _FITNESS_BY_TASK:
         if all(normalise(name) in by_words for name in weights):
-            own = {by_words[normalise(name)]: weight for name, weight in weights.items()}
-            return _with_fitness(table, tool, own, options)
+            by_column = {by_words[normalise(name)]: weight for name, weight in weights.items()}
+            return _with_fitness(table, tool, by_column, options)
     return table
 
 
@@ -177,7 +177,7 @@ def _with_fitness(
         return table
     columns = {name: table.numbers(name) for name in weights}
     total = sum(weight * columns[name].values for name, weight in weights.items())
-    logged = np.logical_and.reduce([own.present for own in columns.values()])
+    logged = np.logical_and.reduce([column.present for column in columns.values()])
     table = table.with_columns({FITNESS: pa.array(total, mask=~logged)})
     return (
         table.with_hints(unbounded=frozenset({FITNESS})) if sum(weights.values()) > 1.5 else table

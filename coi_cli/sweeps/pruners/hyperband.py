@@ -21,7 +21,7 @@ class HyperbandReferee(HalvingReferee):
     def __init__(self, trials: Trials, settings: Mapping[str, Array], workers: int) -> None:
         super().__init__(trials, settings, workers)
         numbers = range(max(len(trials), int(trials.numbers.max()) + 1))
-        self._hashes = np.array([crc32(f"{trials.name}_{own}".encode()) for own in numbers])
+        self._hashes = np.array([crc32(f"{trials.name}_{number}".encode()) for number in numbers])
         self._tickets = np.zeros_like(self._rung)
         self._ends = np.zeros((len(self._rung), _MOST_BRACKETS), dtype=np.int64)
         known = np.flatnonzero(settings["max_resource"] != AUTO)
@@ -30,7 +30,7 @@ class HyperbandReferee(HalvingReferee):
     def _settle(self, replays: Ints, most: Ints) -> None:
         for replay, resource in zip(replays.tolist(), most.tolist(), strict=True):
             least, factor = (
-                int(self._settings[own][replay]) for own in ("min_resource", "reduction_factor")
+                int(self._settings[name][replay]) for name in ("min_resource", "reduction_factor")
             )
             self._ends[replay] = _bracket_ends(least, resource, factor)
 
