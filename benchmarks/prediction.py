@@ -100,7 +100,8 @@ def run(data, scratch):
         for method, rows in table.groupby("method", sort=False):
             print(
                 f"{name}, {hold_out or 'rows'} held out, {method}: coverage "
-                f"{rows['coverage'].round(3).tolist()}, error {rows['calibration_error'].mean():.3f}",
+                f"{rows['coverage'].round(3).tolist()}, "
+                f"error {rows['calibration_error'].mean():.3f}",
                 flush=True,
             )
 

@@ -22,7 +22,7 @@ def run(data, scratch):
     compare("--help / import pandas", coi("--help"), process("-c", "import pandas"), "<= 0.8", 9)
     sweep = synthetic.parquet(scratch, (10_000, 1000))
     what = "10,000 x 1,000: evaluate / read_parquet"
-    cost, other = compare(what, paper(sweep), reading(sweep), "<= 3.5", rounds=5)
+    cost, other = compare(what, paper(sweep), reading(sweep), "<= 2", rounds=5)
     memory = f"{cost.megabytes:.0f} MB / {other.megabytes:.0f} MB"
     show("  its peak memory / that one's", cost.megabytes / other.megabytes, "<= 1.5", memory)
     against_loops()
@@ -54,7 +54,7 @@ def run(data, scratch):
     for name, path in corpora(data).items():
         evaluate = coi("evaluate", path)
         compare(f"{name}: evaluate / read_parquet", evaluate, reading(path), "<= 3")
-        cost, _ = compare(f"{name}: tune / evaluate", coi("tune", path), evaluate, "<= 10")
+        cost, _ = compare(f"{name}: tune / read_parquet", coi("tune", path), reading(path), "<= 6")
         show("  its peak memory, GB", cost.megabytes / 1024, "< 1")
         if find_spec("xgboost"):
             learn = coi("tune", path, "--rule", "patience", "--rule", "forecast")

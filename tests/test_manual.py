@@ -82,6 +82,7 @@ def test_every_command_and_output_column_is_in_the_manual(coi):
         "tune",
         "tune --per-run",
         "runs",
+        "budget",
         "sweep --group-column none",
         "status --budget 300",
     ):

@@ -51,7 +51,8 @@ class _Curve:
 
     def earlier(self, percent: int) -> Ints:
         """The points that lie that share of their history back."""
-        return np.maximum(1, self.point - _span(self.point, percent))
+        points: Ints = np.maximum(1, self.point - _span(self.point, percent))
+        return points
 
     def best(self, point: Ints) -> Floats:
         bests: Floats = self._bests[self.rows, point - 1]

@@ -203,7 +203,8 @@ def forecast(curves: Sequence[Curve], ratios: Floats, constants: Constants) -> F
     logs = level + expected(ratios) + asked @ fitted
 
     def scale(rows: Floats) -> Floats:
-        return np.sqrt(np.einsum("ij,jk,ik->i", rows, covariance, rows).clip(0))
+        scales: Floats = np.sqrt(np.einsum("ij,jk,ik->i", rows, covariance, rows).clip(0))
+        return scales
 
     widening = constants.widening[len(longest) < len(curves)]
     spread = widening * np.hypot(scale(asked), noise)

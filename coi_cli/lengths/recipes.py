@@ -41,7 +41,7 @@ class Recipe:
 
     @property
     def ratios(self) -> Floats:
-        return np.array([curve.length for curve in self.curves]) / self.curve.length
+        return np.array([curve.length / self.curve.length for curve in self.curves])
 
     @property
     def logged_bests(self) -> list[float]:

@@ -110,7 +110,7 @@ def draw_lengths(result: Budget, width: int) -> Text:
     """The first recipe's best value by length, on a logarithmic axis. O is a run."""
     recipe = result.recipes[0]
     band = result.band(recipe)
-    places = np.linspace(*np.log(band["ratio"].iloc[[0, -1]]), 2 * width)
+    places = np.log(np.geomspace(band["ratio"].min(), band["ratio"].max(), 2 * width))
     low, middle, high = (
         np.interp(places, np.log(band["ratio"]), band[name])
         for name in ("lower", "predicted_best", "upper")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from coi_cli.rules.builtin.fixed import NEVER
@@ -12,6 +13,8 @@ from coi_cli.tuning.goal import STRICTER, Goal
 from coi_cli.tuning.held_out import BASELINE, RECOMMENDED
 from coi_cli.tuning.search import DO_NOT_STOP, Choice, pick
 from coi_cli.tuning.soundness import none_learned
+
+Figures = dict[str, float]
 
 _WORTH_A_SWITCH, _WORTH_A_SURE_LOSS = 1, 20
 """In percent of training."""
@@ -24,7 +27,7 @@ class Answer:
     """Its regret and savings on the runs that chose it."""
     scored: pd.DataFrame
     """Each run's held-out outcome, for the recommendation, each rule and the baseline."""
-    failed: "pd.Series[float] | None" = None
+    failed: Figures | None = None
     """The held-out figures of the first choice, if they broke a limit."""
     keeps_baseline: bool = False
 
@@ -75,14 +78,14 @@ def _costs_every_run(found: Answer, totals: FoldTotals) -> bool:
     return is_sure and totals.goal.objective == "savings" and saved < _WORTH_A_SURE_LOSS
 
 
-def _figures(scored: pd.DataFrame, rule: str) -> "pd.Series[float]":
+def _figures(scored: pd.DataFrame, rule: str) -> Figures:
     rows = scored[scored["rule"] == rule]
-    means = rows[["regret_pct", "saved_pct", "drop", "distance"]].mean()
-    return pd.concat([means, pd.Series({"worst_regret_pct": rows["regret_pct"].max()})])
+    means = {name: rows[name].mean() for name in ("regret_pct", "saved_pct", "drop", "distance")}
+    return means | {"worst_regret_pct": rows["regret_pct"].max()}
 
 
-def _passes(figures: "pd.Series[float]", goal: Goal) -> bool:
-    limited = (figures[[name]].to_numpy() for name in ("regret_pct", "worst_regret_pct", "drop"))
+def _passes(figures: Figures, goal: Goal) -> bool:
+    limited = np.array([[figures[name]] for name in ("regret_pct", "worst_regret_pct", "drop")])
     return bool(goal.allows(*limited)[0])
 
 

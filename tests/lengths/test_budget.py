@@ -127,9 +127,9 @@ def test_the_command(coi, write):
 
 
 @pytest.mark.parametrize("recipe", ["teacher", "noisy_digits"])
-def test_real_training_at_other_lengths_is_mostly_within_the_interval(recipe):
-    runs = pd.read_csv(SAMPLES.with_name("lengths.csv")).query("group == @recipe")
-    table = budget(runs[runs["run"] == f"{recipe}-40-0"]).table.set_index("budget")
-    ends = runs.groupby("run").agg(budget=("epoch", "max"), best=("val_loss", "min"))
-    inside = [table["lower"][n] <= best <= table["upper"][n] for n, best in ends.itertuples(False)]
-    assert np.mean(inside) >= 0.7
+def test_real_training_for_a_quarter_as_long_is_within_the_interval(recipe):
+    """Both have all but settled at 40 epochs, and are still falling steeply at 10."""
+    runs = pd.read_csv(SAMPLES.with_name("lengths.csv")).set_index("run", drop=False)
+    at = row(budget(runs.loc[f"{recipe}-40-0"]), 0.25)
+    assert at["lower"] <= runs["val_loss"][f"{recipe}-10-0"].min() <= at["upper"]
+    assert at["change_pct"] > 5
