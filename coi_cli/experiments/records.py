@@ -112,6 +112,8 @@ def read_records(
 
     if "run" in table and not {"oracle", "oracle_epoch", "best_val"}.isdisjoint(table.columns):
         dropped |= {"run", *OUTCOME_COLUMNS}  # From `coi runs`: known only after training.
+        if list(table)[-2:] == ["last_val", "schedule"]:  # The logs' own, and not a setting.
+            dropped.add("schedule")
     taken = {"diverged", *targets, *id_columns, *dropped}
     features = [n for n in table.columns if n not in taken and not n.startswith("Unnamed: ")]
     seeds = [name for name in [*id_columns, *features] if _SEED.search(normalise(name))]

@@ -28,6 +28,8 @@ STABILITY_RULES = ("coi:k=2", "coi:k=5", "coi:k=8")
 _MOST_GROUPS, _MOST_POINTS, _MOST_ROWS, _EXAMPLES = 12, 60, 20, 3
 _FIGURES = ["regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit"]
 _MINOR = (
+    "ratio",
+    "change_pct",
     "runs",
     "mean_nemesid",
     "var_nemesid",

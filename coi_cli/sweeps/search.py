@@ -65,6 +65,8 @@ class Chooser:
     public: Floats | None
     limit: float
     may_decline: bool
+    allowance: float = 1
+    """How far past the limit the estimate that includes public sweeps may lie."""
 
     def checked_choice(
         self, whole: Sequence[Replayed], parts: Sequence[Replayed]
@@ -88,6 +90,7 @@ class Chooser:
             )
             steadier = [np.mean([one.contenders[setting] for one in seen]) for setting in self.grid]
             regret, saved = weight * np.array([steadier, saved]) + (1 - weight) * self.public
+            regret = regret / self.allowance
         # However it does on public sweeps, it must also keep the limit on these.
         regret, saved = to_tie_precision(np.maximum(regret, observed[0])), to_tie_precision(saved)
         allowed = (regret <= self.limit) & (observed[1] > 0)

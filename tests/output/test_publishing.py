@@ -15,8 +15,8 @@ LOG = tidy_csv([make_run([3, 1, 2, 2, 2, 2])]).encode()
 def test_the_papers_table_marks_the_best_the_oracle_and_what_never_fired(coi):
     flags = ["--per-run", "--wide", "--rule", "patience:n=1/2", "--rule", "mne:m=9"]
     latex = coi("evaluate", *flags, "--format", "latex", stdin=LOG).out
-    assert r"\textit{2}" in latex and r"\textbf{3}" in latex and "n=1" in latex
-    assert r"6$^\dagger$" in latex and "m=9}" not in latex
+    assert r"\textit{2}" in latex and r"\textbf{3}" in latex and "n for patience" in latex
+    assert r"6\textsuperscript{$\dagger$}" in latex and r"3}\textsuperscript{1}" in latex
     # A stop at 3 costs (1 + 1) / 2, and the whole run (4 + 1) / 2.
     assert (
         "| a | *2* | **3, 0.40** (n=1) | 6†, 1.00 |"
@@ -25,15 +25,12 @@ def test_the_papers_table_marks_the_best_the_oracle_and_what_never_fired(coi):
 
 
 def test_every_table_fits_an_a4_page(coi, tmp_path, write):
-    if not shutil.which("pdflatex") and not os.environ.get("COI_REQUIRE_EXTRAS"):
-        pytest.skip("pdflatex is not installed")
     odd = write(
         "odd.csv", tidy_csv([make_run([2, 1], name="MW_#%&~" * 12), make_run([2, 1], name="b")])
     )
     commands = [
         "evaluate",
         "evaluate --per-run",
-        "evaluate --per-run --wide",
         "evaluate --against coi",
         "tune",
         "runs",
@@ -44,16 +41,32 @@ def test_every_table_fits_an_a4_page(coi, tmp_path, write):
         for path in (SMALL, odd)
     ]
     tables.append(coi("runs", SAMPLES, "--format", "latex").out)
-    opening = r"\documentclass[a4paper]{article}\usepackage{booktabs}\begin{document}"
-    write("paper.tex", "\n\n".join([opening, *tables, r"\end{document}"]))
+    typeset(tmp_path, "", tables)
+
+
+def test_fifteen_runs_and_eight_rules_fit_one_landscape_page(coi, tmp_path):
+    flags = ["--rule", "paper", "--wide", "--format", "latex"]
+    runs = ["--run", "breast_cancer-0*", "--run", "breast_cancer-1[0-5]"]
+    table = coi("evaluate", SAMPLES, *runs, *flags).out
+    assert table.count("breast") == 15 and table.count(r"\caption") == 1
+    assert "(1 page" in typeset(tmp_path, r"\usepackage[landscape]{geometry}", [table])
+
+
+def typeset(folder, preamble, tables):
+    if not shutil.which("pdflatex") and not os.environ.get("COI_REQUIRE_EXTRAS"):
+        pytest.skip("pdflatex is not installed")
+    opening = rf"\documentclass[a4paper]{{article}}\usepackage{{booktabs}}{preamble}"
+    parts = [opening, r"\begin{document}", *tables, r"\end{document}"]
+    (folder / "paper.tex").write_text("\n\n".join(parts))
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper.tex"],
-        cwd=tmp_path,
+        cwd=folder,
         capture_output=True,
         text=True,
         stdin=subprocess.DEVNULL,
     )
     assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+    return done.stdout
 
 
 def test_ranks_by_group_and_no_caption(coi, tmp_path):
