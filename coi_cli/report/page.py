@@ -29,7 +29,8 @@ _MOST_GROUPS, _MOST_POINTS, _MOST_ROWS, _EXAMPLES = 12, 60, 20, 3
 _FIGURES = ["regret_pct", "saved_pct", "worst_regret_pct", "runs_over_limit"]
 _MINOR = (
     "ratio",
-    "change_pct",
+    "lower",
+    "upper",
     "runs",
     "mean_nemesid",
     "var_nemesid",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from coi_cli._util.wording import count
+from coi_cli.cadence import EVALUATION
 from coi_cli.live.outcome import dry_run_outcome, saving
 from coi_cli.live.rule import DIVERGED, Firing
 from coi_cli.run import Run
@@ -43,7 +44,8 @@ class Verdict:
     @property
     def place(self) -> str:
         preposition = "after" if self.reason == DIVERGED else "at"
-        return f"{preposition} point {self.point}, {self.counter} {self.epoch:.15g} ({self.reason})"
+        logged = "" if self.counter == EVALUATION else f", {self.counter} {self.epoch:.15g}"
+        return f"{preposition} point {self.point}{logged} ({self.reason})"
 
     def as_dry_run(self, run: Run) -> "Verdict":
         outcome = dry_run_outcome(run.val, self.point, run.metric)
