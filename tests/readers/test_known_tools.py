@@ -157,9 +157,10 @@ class TestDetectron2:
             assert logged(run) == SCORES and run.train is None and run.plan.budget == 8
 
 
-def test_spacy():
+def test_spacy(write):
     rows = [line.split() for line in (TOOLS / "spacy.log").read_text().splitlines()[-9:]]
-    run = only_run(TOOLS / "spacy.log")
+    copied = (TOOLS / "spacy.log").read_text().replace("  ", "\N{NO-BREAK SPACE} ")
+    run = only_run(write("copied.log", copied))
     assert [float(row[-1]) for row in rows] == logged(run)
     assert (run.epoch.tolist(), run.lr[0]) == ([int(row[1]) for row in rows], 0.001)
     assert [float(row[4]) for row in rows] == logged(only_run(TOOLS / "spacy.log", val="ENTS_F"))

@@ -16,7 +16,9 @@ _EVALUATION = re.compile(rb"(?i)(?:val|dev|test)[a-z]*[ _/]?(?:loss|acc|err)\w*\
 def whole_lines(blocks: Iterable[bytes], path: Path, notices: list[str]) -> Iterator[bytes]:
     """Each block ends with a line end. A last line that stops within a number is left out."""
     before = b""
-    for block in blocks:
+    for stored in blocks:
+        # Text that was copied from a web page has spaces that do not break.
+        block = stored if stored.isascii() else stored.replace("\N{NO-BREAK SPACE}".encode(), b" ")
         if block.endswith((b"\n", b"\r")):
             before = block
             yield block
