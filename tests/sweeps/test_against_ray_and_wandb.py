@@ -147,6 +147,14 @@ def test_with_ties_nans_and_uneven_lengths(
     assert found == take_turns(list(filter(None, curves)), workers, stops)
 
 
+def test_ray_counts_a_finished_trials_last_result_twice():
+    """The first trial's mean is then 0.47 and not 0.6, so the second's 0.5 is behind."""
+    curves = [[1.0, 0.2], [0.9, 0.5, 0.1]]
+    text, tool, stops = real_pruner("median", 1, 2, "min", "val_loss")
+    found = replayed(as_log(curves), text, pruners=text, framework=tool)[1]
+    assert found == take_turns(curves, 1, stops) == [2, 2]
+
+
 @pytest.mark.parametrize("name, pace", [("asha", 1), ("median", 1), ("asha", 5), ("median", 5)])
 def test_rays_logs_get_lines_that_stop_where_the_replay_did(name, pace):
     log = as_log(REAL, time_total_s=1.0).rename(columns={"epoch": "training_iteration"})
