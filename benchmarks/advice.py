@@ -14,7 +14,7 @@ from coi_cli.curves import Curves
 from coi_cli.rules.syntax import parse_rule
 from coi_cli.tuning.prior import shipped
 
-FEW, DRAWS, SMALLEST_GROUP, SPLITS = (1, 3, 10), 6, 18, 10
+FEW, DRAWS, SMALLEST_GROUP, SPLITS = (0, 1, 3, 10), 6, 18, 10
 
 
 def show(title, rows):
@@ -47,9 +47,12 @@ def from_few_runs(collection, prior, draws=DRAWS):
             order = [group[at] for at in random.permutation(len(group))]
             unseen = Collection("", order[max(FEW) :], False, "")
             for runs in FEW:
-                curves = Curves.of(order[:runs], [], [])
-                policy = coi_cli.tune(curves, ["patience", "auto"], folds=2, prior=prior).policy
-                found[runs].append(fit_auto.figures(unseen, policy.setting.as_grid())[:, 0])
+                grid = replace(parse_rule("auto").grid(), model=prior.model)
+                if runs:
+                    curves = Curves.of(order[:runs], [], [])
+                    tuning = coi_cli.tune(curves, ["patience", "auto"], prior=prior)
+                    grid = tuning.policy.setting.as_grid()
+                found[runs].append(fit_auto.figures(unseen, grid)[:, 0])
     return {f"{runs} runs": np.mean(figures, axis=0) for runs, figures in found.items() if figures}
 
 
@@ -58,7 +61,7 @@ def from_half(curves, rules, prior):
     for seed in range(SPLITS):
         order = np.random.default_rng(seed).permutation(len(curves))
         seen, unseen = (Curves([curves.runs[at] for at in sorted(order[h::2])]) for h in (0, 1))
-        policy = coi_cli.tune(seen, rules, folds=2, prior=prior).policy
+        policy = coi_cli.tune(seen, rules, prior=prior).policy
         found.append(coi_cli.evaluate(unseen, policy=policy).summary[["saved_pct", "regret_pct"]])
     return pd.concat(found).mean().to_numpy()
 

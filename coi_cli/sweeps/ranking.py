@@ -36,14 +36,11 @@ from coi_cli.sweeps.settings import (
     parse_pruners,
 )
 from coi_cli.sweeps.trials import Trials, sweeps_in
+from coi_cli.tuning.goal import ALLOWANCE_IF_CHECKED, STRICTER
 from coi_cli.tuning.held_out import RECOMMENDED, Hardware
 
 FIGURES = ("regret_pct", "saved_pct", "winner_kept_pct")
 _FEWEST_TO_HALVE = 8
-_ALLOWANCE_IF_CHECKED = 1.3
-"""The estimate of regret runs high, and a choice that is checked as well needs less margin."""
-_STRICTER = (0.85, 0.7, 0.6, 0.5, 0.42, 0.35, 0.28, 0.2, 0.15, 0.1)
-"""The shares of the limit that are aimed at in turn, while a choice fails its check."""
 
 
 @dataclass(eq=False, repr=False)
@@ -249,7 +246,7 @@ def _rank(curves: Curves, request: Request, progress: Progress) -> Sweep:
 
     last_step = int(np.median([trials.last_step for trials in sweeps]))
     settings: dict[str, PrunerSetting | None] = {}
-    allowance = _ALLOWANCE_IF_CHECKED if len(parts) > 1 else 1
+    allowance = ALLOWANCE_IF_CHECKED if len(parts) > 1 else 1
     held_out, public, failed = {}, None, None
     for label, grid in options.items():
         prior = public_figures(request.prior, grid, last_step) if request.prior else None
@@ -269,7 +266,7 @@ def _stricter(
     chooser: Chooser, whole: Sequence[Replayed], parts: Sequence[Replayed]
 ) -> tuple[PrunerSetting | None, Floats | None]:
     """The boldest of the choices for lower limits that keeps the real one when held out."""
-    for share in _STRICTER:
+    for share in STRICTER:
         best, figures = replace(chooser, limit=share * chooser.limit).checked_choice(whole, parts)
         if figures is not None and round(figures[0], 10) <= chooser.limit:
             return best, figures

@@ -9,7 +9,10 @@ from coi_cli.errors import CoiError, require, require_choice
 from coi_cli.scores import to_tie_precision
 
 USUAL_MAX_REGRET = 1.0
-STRICTER = (0.7, 0.5, 0.35, 0.2)
+ALLOWANCE_IF_CHECKED = 1.3
+"""How far an estimate that leans on public runs may pass a limit. It runs high, and a choice that
+is also checked on held-out runs needs less margin."""
+STRICTER = (0.85, 0.7, 0.6, 0.5, 0.42, 0.35, 0.28, 0.2, 0.15, 0.1)
 """The shares of the limits that are aimed at in turn, while a choice fails its check."""
 
 

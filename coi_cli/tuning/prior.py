@@ -18,12 +18,14 @@ from coi_cli.learned.shipped import shipped_data
 from coi_cli.rules.builtin.patience import PATIENCE
 from coi_cli.rules.settings import Grid
 from coi_cli.run import Run
-from coi_cli.tuning.goal import Means
+from coi_cli.tuning.goal import ALLOWANCE_IF_CHECKED, Means
 
 MARGIN = 0.8
 """Public regret must stay within this share of a limit, since a new task may be harder."""
 RUNS_FOR_REGRET, _RUNS_FOR_SAVINGS = 10, 2
 """How many of the user's runs the public figures count as."""
+_FEW_BUT_CHECKED = range(5, 25)
+"""With fewer runs a held-out check says little. With more, the estimate no longer runs high."""
 _STANDARD_ERRORS = 0.5
 """Added to the user's mean regret, against the luck of the best among many settings."""
 
@@ -100,7 +102,8 @@ class Prior:
                 (RUNS_FOR_REGRET * public + runs * seen) / (RUNS_FOR_REGRET + runs)
                 for runs in (evidence.runs, evidence.sound_runs)
             ]
-            return np.maximum(means[0], means[1])
+            is_checked = evidence.sound_runs in _FEW_BUT_CHECKED
+            return np.maximum(means[0], means[1]) / (ALLOWANCE_IF_CHECKED if is_checked else 1)
 
         weight = evidence.sound_runs / (evidence.sound_runs + _RUNS_FOR_SAVINGS)
         return replace(
