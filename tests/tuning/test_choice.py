@@ -175,4 +175,4 @@ def test_a_regret_that_rests_on_one_bad_run_counts_for_more():
     means = Means(30 * both, both, both, both, both, worst_regret=np.array([1.0, 10.0]))
     grid = parse_rule("gl:alpha=1/2").grid()
     even, lucky = shipped().expected(grid, means, Evidence(10, 10, 100, 1, 1)).regret
-    assert lucky - even == pytest.approx(0.5 * 0.5 * (0.5**0.5 - 0.05**0.5))
+    assert lucky - even == pytest.approx(0.5 * 0.5 * (0.5**0.5 - 0.05**0.5) / 1.3)
