@@ -21,7 +21,9 @@ WARMUPS = (0, "50%", "70%")
 PLAIN, SCHEDULED, WITH_PAST = "plain", "scheduled", "with_past"
 _FEWEST_POINTS, _MOST_TASKS = 4, 100
 _LATE = 0.85
-"""From this share of a schedule on, even a run that is setting records may be stopped."""
+"""From this share of a schedule on, even a run that is improving may be stopped."""
+_RECENT = 0.1
+"""The share of the budget whose values an improving run has just beaten."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +123,7 @@ class AutoModel:
         if at is None and kind != PLAIN:
             waits = drop_is_due(block, where, past)
             if kind == SCHEDULED:
-                waits |= is_setting_records(block, where)
+                waits |= is_improving(block, where)
             where = where[0][~waits], where[1][~waits]
         if len(where[0]):
             gain = judge.forest.predict(
@@ -179,10 +181,15 @@ def drop_is_due(block: Block, where: Places, past: Past | None) -> Flags:
     return due
 
 
-def is_setting_records(block: Block, where: Places) -> Flags:
-    """Whether the latest value is a new best, with much of the schedule still to run."""
-    before = np.fmin.accumulate(block.val, axis=1)[where[0], np.maximum(where[1] - 1, 0)]
-    return np.asarray((block.val[where] < before) & (where[1] + 1 < _LATE * block.budget[where[0]]))
+def is_improving(block: Block, where: Places) -> Flags:
+    """Whether the latest value beats all the recent ones, with much of the schedule still to run.
+
+    A run that recovers as its rate falls does this well before it passes its earlier best.
+    """
+    budget, latest = block.budget[where[0]], np.ravel_multi_index(where, block.val.shape)
+    first = latest - np.minimum(np.ceil(_RECENT * budget).astype(int), where[1])
+    recent_best = np.fmin.reduceat(block.val.ravel(), np.column_stack([first, latest]).ravel())[::2]
+    return np.asarray((block.val[where] < recent_best) & (where[1] + 1 < _LATE * budget))
 
 
 @cache
@@ -210,8 +217,8 @@ def _outlook(block: Block, point: int, model: AutoModel) -> str:
     where: tuple[Ints, Ints] = np.array([0]), np.array([point - 1])
     if kind != PLAIN and drop_is_due(block, where, past)[0]:
         return "much of the drop in the learning rate is still to come"
-    if kind == SCHEDULED and is_setting_records(block, where)[0]:
-        return "its latest value is its best"
+    if kind == SCHEDULED and is_improving(block, where)[0]:
+        return "its latest value beats all the recent ones"
     if point <= model.judges[kind].silent_share * block.budget[0]:
         return "too early for auto"
     return "more gain is likely"

@@ -79,8 +79,10 @@ def test_the_pasted_lines_keep_the_logs_steps_and_never_count_step_0(coi, tmp_pa
 def test_with_no_arguments_it_runs_auto_on_the_trainers_budget(replay, tmp_path):
     callback = CoiStopping()
     hf_trainer(tmp_path, callback).train()
-    assert callback.stopper.points == replay(tmp_path, "auto", "--budget", 80)
-    assert callback.stopper.points == replay(tmp_path, "auto")
+    # The Trainer knows that its rate stays level, which the log of a stopped run cannot show.
+    level = ("--schedule", "constant")
+    assert callback.stopper.points == replay(tmp_path, "auto", *level, "--budget", 80)
+    assert callback.stopper.points == replay(tmp_path, "auto", *level)
 
 
 def test_a_policy_waits_as_many_steps_at_another_cadence(coi, tmp_path):

@@ -11,8 +11,8 @@ schedulers = torch.optim.lr_scheduler
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
 EPOCHS = 40
-# It stalls while the rate is high, and is best at its end.
-STALLS = [1.0, 0.7, 0.55, 0.5, *np.linspace(0.51, 0.55, 16), *np.geomspace(0.5, 0.3, 20)]
+# It stalls while the rate is high, turns halfway, passes its early best at 23, and ends best.
+STALLS = [1.0, 0.7, 0.55, 0.5, *np.linspace(0.51, 0.55, 15), *np.geomspace(0.54, 0.3, 21)]
 TORCH = {
     "cosine": lambda o: schedulers.CosineAnnealingLR(o, EPOCHS),
     "linear": lambda o: schedulers.LinearLR(o, 1, 0, EPOCHS),
