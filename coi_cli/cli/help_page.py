@@ -26,7 +26,8 @@ def with_headings(
             ):
                 if parameter.param_type_name == "argument":
                     name = parameter.metavar or str(parameter.name).upper()
-                    sections["Arguments"].append((name, getattr(parameter, "help", "")))
+                    # An older Typer on a newer Click leaves an argument's help as None.
+                    sections["Arguments"].append((name, getattr(parameter, "help", None) or ""))
                 elif record := parameter.get_help_record(ctx):
                     heading = headings.get(str(parameter.name)) or "Options"
                     heading = _FIRST if parameter.name in places else heading
