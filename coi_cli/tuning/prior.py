@@ -35,7 +35,7 @@ class Evidence:
     """What the prior needs to know of the user's runs."""
 
     runs: int
-    sound_runs: float
+    sound_runs: int
     """Unfinished and already stopped runs are not counted: they hide what a stop would lose."""
     budget: float
     level: float
@@ -43,7 +43,7 @@ class Evidence:
     logged_level: float
 
     @classmethod
-    def of(cls, runs: Sequence[Run], budgets: Budgets, sound_runs: float) -> "Evidence":
+    def of(cls, runs: Sequence[Run], budgets: Budgets, sound_runs: int) -> "Evidence":
         levels = np.array([min(abs(run.val[run.oracle - 1]), 1e100) for run in runs])
         level = float(np.median(levels)) or 1.0
         budget = float(np.median([budgets.of(run) for run in runs]))

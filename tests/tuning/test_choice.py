@@ -176,3 +176,13 @@ def test_a_regret_that_rests_on_one_bad_run_counts_for_more():
     grid = parse_rule("gl:alpha=1/2").grid()
     even, lucky = shipped().expected(grid, means, Evidence(10, 10, 100, 1, 1)).regret
     assert lucky - even == pytest.approx(0.5 * 0.5 * (0.5**0.5 - 0.05**0.5) / 1.3)
+
+
+@pytest.mark.parametrize(("runs", "allowance"), [(4, 1), (5, 1.3), (24, 1.3), (25, 1)])
+def test_only_a_few_checked_runs_get_the_allowance(runs, allowance):
+    """Two settings differ only in their drop, which the runs carry against 10 public ones."""
+    both = np.ones(2)
+    means = Means(30 * both, both, np.array([1.0, 2.0]), both, both, both)
+    grid = parse_rule("gl:alpha=1/2").grid()
+    low, high = shipped().expected(grid, means, Evidence(runs, runs, 100, 1, 1)).drop
+    assert high - low == pytest.approx(runs / (10 + runs) / allowance)
